@@ -1,0 +1,3 @@
+//! End-to-end tests, one module a topic. `scripts/test` runs them; `docs/testing.md` says how to add one.
+
+mod injector;
