@@ -9,7 +9,7 @@ fn ping_pong() -> Job {
 #[test]
 fn records_each_call_with_its_arguments() {
     let run = ping_pong().record().run().succeeds();
-    let sends: Vec<_> = run.calls(1).into_iter().filter(|call| call.name == "Send").collect();
+    let sends = run.calls_to("Send", 1);
     assert_eq!(sends.len(), 110);
     assert!(sends[0].to_string().ends_with("count=8 type=MPI_CHAR peer=0 tag=1 comm=world"), "{}", sends[0]);
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use tempfile::TempDir;
 
@@ -176,6 +176,8 @@ impl Job {
             .current_dir(self.directory.path())
             // Open MPI otherwise sleeps for two seconds when it ends a failed job.
             .env("OMPI_MCA_odls_base_sigkill_timeout", "0")
+            // Its search for network adapters that only this layer uses is most of a short launch.
+            .env("OMPI_MCA_pml", env::var("OMPI_MCA_pml").unwrap_or("^cm".into()))
             .stdin(stdin)
             .stdout(File::create(stream("stdout")).unwrap())
             .stderr(File::create(stream("stderr")).unwrap())

@@ -2,6 +2,8 @@
 //!
 //! `scripts/test` names the MPI, its launcher and the built programs. See `docs/testing.md`.
 
+mod cases;
+pub mod catalogue;
 mod compile;
 mod job;
 mod outcome;
@@ -10,6 +12,7 @@ mod table;
 
 use std::io::Write;
 
+pub use cases::{despite_noise, each};
 pub use compile::{c_library, c_program, faults_library, mpi_library};
 pub use job::{Job, Running};
 pub use outcome::{Call, Outcome};

@@ -46,6 +46,19 @@ impl Outcome {
         self
     }
 
+    /// Asserts that `-c` ran and passed at every size.
+    #[track_caller]
+    pub fn validates(self) -> Self {
+        let run = self.succeeds();
+        assert!(!run.tables().is_empty(), "expected a table:\n{run}");
+        for table in run.tables() {
+            let passed =
+                table.column("Validation").iter().all(|verdict| ["Pass", "passed"].contains(verdict));
+            assert!(passed, "expected every size to pass:\n{run}");
+        }
+        run
+    }
+
     /// The first table on the standard output.
     #[track_caller]
     pub fn table(&self) -> Table {
@@ -79,13 +92,25 @@ impl Outcome {
     /// One rank's MPI calls, in order, after [`Job::record`](crate::Job::record).
     #[track_caller]
     pub fn calls(&self, rank: usize) -> Vec<Call> {
+        self.calls_in(&format!("calls.{rank}"))
+    }
+
+    /// Those of one rank's MPI calls that have this name.
+    #[track_caller]
+    pub fn calls_to(&self, name: &str, rank: usize) -> Vec<Call> {
+        self.calls(rank).into_iter().filter(|call| call.name == name).collect()
+    }
+
+    /// The calls in any log whose lines are a name and `KEY=VALUE` words.
+    #[track_caller]
+    pub fn calls_in(&self, log: &str) -> Vec<Call> {
         let call = |line: &str| {
             let mut words = line.split_whitespace();
             let name = words.next().unwrap_or_default().to_owned();
             let pairs = words.filter_map(|word| word.split_once('='));
             Call { name, arguments: pairs.map(|(key, value)| (key.into(), value.into())).collect() }
         };
-        self.read(&format!("calls.{rank}")).lines().map(call).collect()
+        self.read(log).lines().map(call).collect()
     }
 }
 

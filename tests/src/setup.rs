@@ -22,6 +22,13 @@ pub struct Setup {
     pub full: bool,
 }
 
+impl Setup {
+    /// Whether the MPI library exports this function.
+    pub fn has_symbol(&self, name: &str) -> bool {
+        Command::new(crate::c_program("has_symbol.c")).arg(name).status().expect("it was built").success()
+    }
+}
+
 pub fn setup() -> &'static Setup {
     static SETUP: OnceLock<Setup> = OnceLock::new();
     SETUP.get_or_init(|| {

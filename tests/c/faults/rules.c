@@ -2,6 +2,7 @@
  *
  *   record             write each rank's calls to calls.RANK in the working directory
  *   delay us=N         spin for N microseconds before the call; with nth=, that is one stall
+ *   sleep us=N         the same without holding a core, for more ranks than cores
  *   slow by=FRACTION   stretch the time from one such call to the next: `slow by=0.1 call=Recv rank=0`
  *                      makes a ping-pong 10% slower
  *   hang               never return
@@ -14,7 +15,7 @@
  *   call=Send,Recv     names without MPI_; a persistent operation goes by Start or Startall
  *   rank=R  peer=R     the caller in the world; the destination, source, root or target
  *   size=BYTES         as in the benchmark's table
- *   nth=N  from=N      only the Nth call that meets the other conditions, or that one and all later ones
+ *   nth=N  from=N  until=N   of the calls that meet the other conditions, only the Nth, or from or up to it
  */
 #include <signal.h>
 #include <stdio.h>
@@ -25,15 +26,15 @@
 
 #include "faults.h"
 
-enum action { RECORD, DELAY, SLOW, HANG, CRASH, RAISE, FAIL, DAMAGE, DAMAGE_OPERAND, ACTIONS };
-static const char *const action_names[] = {"record", "delay", "slow",   "hang",          "crash",
-                                           "raise",  "fail",  "damage", "damage-operand"};
+enum action { RECORD, DELAY, SLEEP, SLOW, HANG, CRASH, RAISE, FAIL, DAMAGE, DAMAGE_OPERAND, ACTIONS };
+static const char *const action_names[] = {"record", "delay", "sleep", "slow",   "hang",
+                                           "crash",  "raise", "fail",  "damage", "damage-operand"};
 enum { ANY = -1, MOST_RULES = 16 };
 
 static struct rule {
     enum action action;
     const char *calls, *at;
-    long rank, peer, size, nth, from, seen;
+    long rank, peer, size, from, until, seen;
     double amount, last_end, last_period, owed;
 } rules[MOST_RULES];
 static int rule_count;
@@ -47,7 +48,7 @@ static void refuse(const char *word) {
 }
 
 static struct rule parse(char *text) {
-    struct rule rule = {.at = "last", .rank = ANY, .peer = ANY, .size = ANY, .nth = ANY};
+    struct rule rule = {.at = "last", .rank = ANY, .peer = ANY, .size = ANY, .until = ANY};
     char *word = strtok_r(text, " ", &text);
     while (word && rule.action < ACTIONS && strcmp(word, action_names[rule.action])) rule.action++;
     if (!word || rule.action == ACTIONS) refuse(word ? word : "");
@@ -60,7 +61,8 @@ static struct rule parse(char *text) {
         else if (!strcmp(word, "rank")) rule.rank = atol(value);
         else if (!strcmp(word, "peer")) rule.peer = atol(value);
         else if (!strcmp(word, "size")) rule.size = atol(value);
-        else if (!strcmp(word, "nth")) rule.nth = atol(value);
+        else if (!strcmp(word, "nth")) rule.from = rule.until = atol(value);
+        else if (!strcmp(word, "until")) rule.until = atol(value);
         else if (!strcmp(word, "from")) rule.from = atol(value);
         else if (!strcmp(word, "us") || !strcmp(word, "by") || !strcmp(word, "signal")) rule.amount = atof(value);
         else refuse(word);
@@ -102,7 +104,7 @@ static bool applies(struct rule *rule, const struct call *call) {
     if (rule->peer != ANY && rule->peer != call->peer) return false;
     if (!names(rule, call->name)) return false;
     long seen = __atomic_add_fetch(&rule->seen, 1, __ATOMIC_RELAXED);
-    return seen >= rule->from && (rule->nth == ANY || rule->nth == seen);
+    return seen >= rule->from && (rule->until == ANY || seen <= rule->until);
 }
 
 static double now_us(void) {
@@ -121,6 +123,7 @@ int before(const struct call *call) {
     for (struct rule *rule = rules; rule < rules + rule_count; rule++) {
         if (rule->action == SLOW || rule->action >= DAMAGE || !applies(rule, call)) continue;
         if (rule->action == DELAY) spin_until(now_us() + rule->amount);
+        if (rule->action == SLEEP) usleep(rule->amount);
         if (rule->action == CRASH) *(volatile char *)(size_t)rule->amount = 0;
         if (rule->action == RAISE) raise(rule->amount);
         while (rule->action == HANG) pause();

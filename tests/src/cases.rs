@@ -1,0 +1,33 @@
+//! Tables of cases, and figures on a busy machine.
+
+use std::env;
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Checks every case, and then fails with the list of those that failed.
+///
+/// `OSU_TEST_CASE=TEXT` leaves out the cases whose `Debug` form lacks the text.
+#[track_caller]
+pub fn each<Case: Debug>(cases: impl IntoIterator<Item = Case>, check: impl Fn(Case)) {
+    let wanted = env::var("OSU_TEST_CASE").unwrap_or_default();
+    let (mut count, mut failed) = (0, Vec::new());
+    for case in cases {
+        let label = format!("{case:?}");
+        count += 1;
+        if label.contains(&wanted) && catch_unwind(AssertUnwindSafe(|| check(case))).is_err() {
+            eprintln!("(that was the case {label})");
+            failed.push(label);
+        }
+    }
+    assert!(count > 0, "there are no cases");
+    assert!(failed.is_empty(), "{} of {count} cases failed:\n  {}", failed.len(), failed.join("\n  "));
+}
+
+/// Passes if one of a few attempts does. For checks on measured times alone: another process can
+/// spoil one launch, while a wrong formula spoils them all.
+#[track_caller]
+pub fn despite_noise(attempt: impl Fn()) {
+    if !(0..5).any(|_| catch_unwind(AssertUnwindSafe(&attempt)).is_ok()) {
+        attempt();
+    }
+}
