@@ -1,3 +1,22 @@
 //! End-to-end tests, one module a topic. `scripts/test` runs them; `docs/testing.md` says how to add one.
 
+mod adaptive;
+mod buffers;
+mod collectives;
+mod contract;
+mod cuda;
+mod datatypes;
+mod failures;
+mod figures;
 mod injector;
+mod instruments;
+mod neighbourhoods;
+mod one_sided;
+mod placement;
+mod programs;
+mod reference;
+mod results;
+mod suite;
+mod sweeps;
+mod usage;
+mod validation;

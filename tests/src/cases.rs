@@ -1,7 +1,7 @@
 //! Tables of cases, and figures on a busy machine.
 
 use std::env;
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Checks every case, and then fails with the list of those that failed.
@@ -21,6 +21,12 @@ pub fn each<Case: Debug>(cases: impl IntoIterator<Item = Case>, check: impl Fn(C
     }
     assert!(count > 0, "there are no cases");
     assert!(failed.is_empty(), "{} of {count} cases failed:\n  {}", failed.len(), failed.join("\n  "));
+}
+
+/// Asserts that a figure shows an injected delay: real work adds a little, and a wrong formula a factor.
+#[track_caller]
+pub fn assert_near(found: f64, expected: f64, what: impl Display) {
+    assert!((0.85..1.15).contains(&(found / expected)), "expected about {expected}, found {found}: {what}");
 }
 
 /// Passes if one of a few attempts does. For checks on measured times alone: another process can

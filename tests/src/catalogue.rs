@@ -61,6 +61,27 @@ pub fn named(name: &str) -> Program {
     all().into_iter().find(|program| program.name == name).expect("OMB has that program")
 }
 
+/// The programs with these names, which are split at blanks and lack `osu_`.
+#[track_caller]
+pub fn listed(names: &str) -> Vec<Program> {
+    names.split_whitespace().map(|name| named(&format!("osu_{name}"))).collect()
+}
+
+/// A program for each way in which they are built.
+pub fn one_of_each_kind() -> Vec<Program> {
+    listed("latency bw mbw_mr latency_mt allreduce ibcast gather_persistent put_latency get_bw")
+}
+
+/// One launch of `osu_suite` for all these programs: far quicker than a launch for each.
+#[track_caller]
+pub fn suite_of(programs: &[Program], flags: &str) -> Job {
+    programs
+        .iter()
+        .fold(Job::new("osu_suite"), |job, program| job.arg(&program.name))
+        .args(flags)
+        .keep_results()
+}
+
 impl Program {
     pub fn is(&self, part: &str) -> bool {
         self.name.contains(part)
@@ -87,6 +108,32 @@ impl Program {
 
     pub fn takes_in_place(&self) -> bool {
         self.is_collective() && self.moves_data() && !self.is("bcast") && !self.is("neighbor")
+    }
+
+    /// The MPI call that carries its messages; where sending and receiving differ, the receiving one.
+    pub fn call(&self) -> String {
+        let capitalised = |name: &str| name[..1].to_uppercase() + &name[1..];
+        let is_window = self.is("bw");
+        let name = match self.family {
+            Family::Blocking | Family::NonBlocking => return capitalised(&self.name["osu_".len()..]),
+            Family::Startup => "Init",
+            Family::OneSided if self.is("get_acc") => "Get_accumulate",
+            Family::OneSided if self.is("acc") => "Accumulate",
+            Family::OneSided if self.is("fop") => "Fetch_and_op",
+            Family::OneSided if self.is("cas") => "Compare_and_swap",
+            Family::OneSided if self.is("get") => "Get",
+            Family::OneSided => "Put",
+            _ if self.is("persistent") && is_window => "Startall",
+            _ if self.is("persistent") || self.is("partitioned") => "Start",
+            _ if is_window => "Irecv",
+            _ => "Recv",
+        };
+        name.to_owned()
+    }
+
+    /// Whether it has one row, whatever `-m` says.
+    pub fn has_one_row(&self) -> bool {
+        self.is("barrier") || self.is("_fop_") || self.is("_cas_")
     }
 
     /// Whether it cannot run here; if so, the test says that the case was skipped.

@@ -130,6 +130,11 @@ impl Job {
         self.fault("record")
     }
 
+    /// Has the results written to `results.json`, for [`Outcome::runs`].
+    pub fn keep_results(self) -> Self {
+        self.env("OSU_RS_JSON", "results.json")
+    }
+
     /// Puts a file in the job's working directory.
     pub fn file(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
         fs::write(self.path(name), contents).expect("the job's directory is writable");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, fs};
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Table;
@@ -36,6 +37,24 @@ impl Outcome {
         for phrase in phrases {
             assert!(self.stderr.contains(phrase), "expected {phrase:?} on stderr:\n{self}");
         }
+        self
+    }
+
+    /// As [`Self::fails`], for a job that must say why once, and measure nothing.
+    #[track_caller]
+    pub fn is_refused(self, phrases: &[&str]) -> Self {
+        let run = self.fails(phrases);
+        let reasons = run.stderr.lines().filter(|line| line.contains(phrases[0]));
+        assert!(reasons.count() == 1, "expected {:?} on one line:\n{run}", phrases[0]);
+        assert!(run.tables().is_empty(), "expected no figures:\n{run}");
+        run
+    }
+
+    /// Asserts that one note holds this text.
+    #[track_caller]
+    pub fn has_note(self, text: &str) -> Self {
+        let notes = self.notes().into_iter().filter(|note| note.contains(text));
+        assert!(notes.count() == 1, "expected one note about {text:?}:\n{self}");
         self
     }
 
@@ -85,8 +104,23 @@ impl Outcome {
     }
 
     #[track_caller]
-    pub fn json(&self, name: &str) -> serde_json::Value {
+    pub fn json(&self, name: &str) -> Value {
         serde_json::from_str(&self.read(name)).unwrap_or_else(|error| panic!("{name}: {error}\n{self}"))
+    }
+
+    /// The runs in the result file, after [`Job::keep_results`](crate::Job::keep_results).
+    #[track_caller]
+    pub fn runs(&self) -> Vec<Value> {
+        self.json("results.json")["runs"].as_array().expect("the file lists its runs").clone()
+    }
+
+    /// The rows of all those runs.
+    #[track_caller]
+    pub fn rows(&self) -> Vec<Value> {
+        self.runs()
+            .iter()
+            .flat_map(|run| run["rows"].as_array().expect("a run lists its rows").clone())
+            .collect()
     }
 
     /// One rank's MPI calls, in order, after [`Job::record`](crate::Job::record).

@@ -25,7 +25,8 @@ extern bool recording;
 extern int world_rank;
 /* Whether any rule concerns calls of this name; `cache` starts as 0. */
 bool is_watched(const char *name, int *cache);
-/* Applies the rules that act before a call. Returns the error code that it is to fail with, if any. */
+/* Applies the rules that act before a call. Returns the error code that it is to fail with, or DROPPED. */
+enum { DROPPED = -1 };
 int before(const struct call *call);
 void after(const struct call *call);
 /* The byte of the region that a rule wants damaged in this call, if any. */
@@ -64,7 +65,7 @@ void remember_persistent(MPI_Request request, struct call call);
     call.name = #Name;                                                                                 \
     record(#Name);                                                                                     \
     int result = before(&call);                                                                        \
-    if (result != MPI_SUCCESS) return result
+    if (result != MPI_SUCCESS) return result == DROPPED ? MPI_SUCCESS : result
 
 #define UNLESS_WATCHED(Name, arguments)                                                                \
     static int watched;                                                                                \

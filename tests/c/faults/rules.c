@@ -9,6 +9,8 @@
  *   crash              a segmentation fault
  *   raise signal=N     raise that signal
  *   fail               raise an MPI error in place of the call
+ *   drop               return success in place of a blocking or one-sided call
+ *   swap               exchange the halves of what a blocking call received
  *   damage [at=first|middle|last|OFFSET]   flip the lowest bit of one byte received (default: the last)
  *   damage-operand [at=...]                the same in the data that a one-sided call brings to its target
  *
@@ -26,9 +28,9 @@
 
 #include "faults.h"
 
-enum action { RECORD, DELAY, SLEEP, SLOW, HANG, CRASH, RAISE, FAIL, DAMAGE, DAMAGE_OPERAND, ACTIONS };
-static const char *const action_names[] = {"record", "delay", "sleep", "slow",   "hang",
-                                           "crash",  "raise", "fail",  "damage", "damage-operand"};
+enum action { RECORD, DELAY, SLEEP, HANG, CRASH, RAISE, FAIL, DROP, SLOW, SWAP, DAMAGE, DAMAGE_OPERAND, ACTIONS };
+static const char *const action_names[] = {"record", "delay", "sleep", "hang", "crash",  "raise",
+                                           "fail",   "drop",  "slow",  "swap", "damage", "damage-operand"};
 enum { ANY = -1, MOST_RULES = 16 };
 
 static struct rule {
@@ -121,12 +123,13 @@ static double spin_until(double end) {
 
 int before(const struct call *call) {
     for (struct rule *rule = rules; rule < rules + rule_count; rule++) {
-        if (rule->action == SLOW || rule->action >= DAMAGE || !applies(rule, call)) continue;
+        if (rule->action >= SLOW || !applies(rule, call)) continue;
         if (rule->action == DELAY) spin_until(now_us() + rule->amount);
         if (rule->action == SLEEP) usleep(rule->amount);
         if (rule->action == CRASH) *(volatile char *)(size_t)rule->amount = 0;
         if (rule->action == RAISE) raise(rule->amount);
         while (rule->action == HANG) pause();
+        if (rule->action == DROP) return DROPPED;
         if (rule->action == FAIL) {
             PMPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_OTHER);
             return MPI_ERR_OTHER;
@@ -135,8 +138,17 @@ int before(const struct call *call) {
     return MPI_SUCCESS;
 }
 
+static void swap_halves(struct region region) {
+    long half = bytes_of(region.count, region.type) / 2;
+    for (char *low = region.start; low < region.start + half; low++) {
+        char kept = *low;
+        *low = low[half], low[half] = kept;
+    }
+}
+
 void after(const struct call *call) {
     for (struct rule *rule = rules; rule < rules + rule_count; rule++) {
+        if (rule->action == SWAP && applies(rule, call)) swap_halves(call->received);
         if (rule->action != SLOW || !applies(rule, call)) continue;
         double now = now_us(), period = now - rule->last_end;
         /* The shorter of two periods, so that a pause between batches is not stretched too. */

@@ -1,0 +1,267 @@
+//! A known delay beneath MPI shows in every column, at its true size.
+
+use rig::catalogue::{self, Family, Program};
+use rig::{Job, assert_near, despite_noise, each};
+
+/// Microseconds: long beside the real work, and short beside a launch.
+const DELAY: f64 = 1000.0;
+const SIZE: f64 = 3072.0;
+const SWEEP: &str = "-m 3072:3072 -i 8 -x 2";
+
+fn delay(conditions: &str, delays: f64) -> String {
+    format!("delay {conditions} us={}", delays * DELAY)
+}
+
+#[track_caller]
+fn assert_columns(job: Job, expected: &[(&str, f64)]) {
+    despite_noise(|| {
+        let run = job.run().succeeds();
+        for &(title, figure) in expected {
+            assert_near(run.table().figures(title)[0], figure, format_args!("{title}\n{run}"));
+        }
+    });
+}
+
+/// Checks the first figure and the median, with one delay in each timed operation of rank 0.
+fn assert_delay_shows(program: Program) {
+    if program.is_skipped() {
+        return;
+    }
+    let (mean, median) = ("Latency(us)", "P50 Tail Lat(us)");
+    let job = program.job(SWEEP).args("-z50");
+    if program.family != Family::OneSided && program.is("bw") {
+        // Both directions double the bytes, and also the waits.
+        let sender = usize::from(program.is("fan_in"));
+        let job = job.args("-W 4").fault(&delay(&format!("call=Waitall rank={sender}"), 1.0));
+        return assert_columns(job, &["MB/s", "P50 Tail BW(MB/s)"].map(|title| (title, 4.0 * SIZE / DELAY)));
+    }
+    let call = format!("call={}", program.call());
+    match program.family {
+        Family::PointToPoint if program.is("partitioned") => {
+            let job = job.args("-f").fault(&delay("call=Start rank=0", 1.0));
+            let titles = ["Pure Comm.(us)", "Coll. Init(us)", "Compute(us)"];
+            assert_columns(
+                job,
+                &[&titles.map(|title| (title, DELAY))[..], &[("Overall(us)", 2.0 * DELAY)]].concat(),
+            );
+        }
+        Family::PointToPoint => {
+            // A round trip has one receive, or two starts.
+            let latency = if program.is("persistent") { DELAY } else { DELAY / 2.0 };
+            assert_columns(
+                job.fault(&delay(&format!("{call} rank=0"), 1.0)),
+                &[(mean, latency), (median, latency)],
+            );
+        }
+        Family::NonBlocking => {
+            let job = job.fault(&format!("sleep {call} us={}", 5.0 * DELAY));
+            assert_columns(job, &[("Pure Comm.(us)", 5.0 * DELAY)]);
+        }
+        // Sleeping serves the programs with more ranks than cores too.
+        _ => {
+            let job = job.fault(&format!("sleep {call} us={}", 3.0 * DELAY));
+            assert_columns(job, &[(mean, 3.0 * DELAY), (median, 3.0 * DELAY)]);
+        }
+    }
+}
+
+#[test]
+fn a_delay_shows_in_each_kind_of_program() {
+    each(catalogue::listed("latency bw partitioned_latency allreduce bcast_persistent"), assert_delay_shows);
+}
+
+mod once {
+    use super::*;
+    use crate::one_sided::{MODES, is_active, programs_with};
+
+    #[test]
+    fn a_delay_shows_in_every_two_sided_and_collective_program() {
+        let programs = catalogue::matching(|it| ![Family::OneSided, Family::Startup].contains(&it.family));
+        each(programs, assert_delay_shows);
+    }
+
+    #[test]
+    fn a_delay_shows_in_every_one_sided_program_and_mode() {
+        let cases =
+            MODES.iter().flat_map(|mode| programs_with(mode).into_iter().map(move |program| (program, mode)));
+        each(cases, |(program, mode)| {
+            let job = program.job(SWEEP).args(&format!("-z50 -s {mode}"));
+            let job = job.fault(&delay(&format!("call={} rank=0", program.call()), 1.0));
+            if program.is("bw") {
+                let rate = SIZE / DELAY * if program.is("bibw") { 2.0 } else { 1.0 };
+                assert_columns(job.args("-W 2"), &[("Bandwidth (MB/s)", rate), ("P50 Tail BW(MB/s)", rate)]);
+            } else {
+                let latency = if is_active(mode) { DELAY / 2.0 } else { DELAY };
+                assert_columns(job, &[("Latency (us)", latency), ("P50 Tail Lat(us)", latency)]);
+            }
+        });
+    }
+
+    /// Without `-z` these time batches, and with `-c` they do more work around them.
+    #[test]
+    fn batches_and_validation_leave_the_figure_as_it_is() {
+        let cases = [("osu_latency", "Send", DELAY / 2.0), ("osu_cas_latency", "Compare_and_swap", DELAY)];
+        each(
+            cases.iter().flat_map(|case| ["", "-c"].map(|flag| (case, flag))),
+            |(&(name, call, latency), flag)| {
+                let job = Job::new(name).args("-m 8:8 -i 37 -x 20").args(flag);
+                assert_columns(job.fault(&delay(&format!("call={call} rank=0"), 1.0)), &[("(us)", latency)]);
+            },
+        );
+    }
+
+    #[test]
+    fn warm_up_is_not_timed() {
+        let job = Job::new("osu_latency").args(SWEEP).fault(&delay("call=Send rank=0", 2.0));
+        let job = job.fault(&delay("call=Send rank=0 size=3072 until=2", 20.0));
+        assert_columns(job, &[("Avg Latency(us)", DELAY)]);
+    }
+
+    #[test]
+    fn percentiles_round_their_position_up() {
+        let job =
+            Job::new("osu_latency -m 24:24 -i 10 -x 0 -z1,90,91,99").fault(&delay("call=Send rank=0", 2.0));
+        let job = job.fault(&delay("call=Send rank=0 size=24 nth=4", 20.0));
+        let expected = [("Avg Latency(us)", 2.0), ("P1 Tail Lat(us)", 1.0), ("P90 Tail Lat(us)", 1.0)];
+        let expected = [&expected[..], &[("P91 Tail Lat(us)", 11.0), ("P99 Tail Lat(us)", 11.0)]].concat();
+        assert_columns(
+            job,
+            &expected.iter().map(|&(title, delays)| (title, delays * DELAY)).collect::<Vec<_>>(),
+        );
+    }
+
+    #[test]
+    fn rates_count_what_a_derived_type_carries() {
+        let job =
+            Job::new("osu_mbw_mr -W 4 -D vect:4:1").args(SWEEP).fault(&delay("call=Waitall rank=0", 1.0));
+        assert_columns(job, &[("MB/s", SIZE / DELAY), ("Messages/s", 4e6 / DELAY)]);
+    }
+
+    #[test]
+    fn a_varied_window_has_a_rate_for_each_width() {
+        despite_noise(|| {
+            let job =
+                Job::new("osu_mbw_mr -V -m 256:256 -i 3 -x 1").fault(&delay("call=Waitall rank=0", 3.0));
+            let run = job.run().succeeds();
+            for (table, each_message) in run.tables().iter().zip([256.0, 1e6]) {
+                for (power, field) in table.rows[0][1..].iter().enumerate() {
+                    assert_near(
+                        field.parse().unwrap(),
+                        each_message * f64::from(1 << power) / (3.0 * DELAY),
+                        &run,
+                    );
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn several_senders_add_up_their_bytes_and_average_their_times() {
+        let uneven = |job: Job, call: &str, ranks: [usize; 2]| {
+            let job = job.args(SWEEP).fault(&format!("sleep call={call} rank={} us=4000", ranks[0]));
+            job.fault(&format!("sleep call={call} rank={} us=8000", ranks[1]))
+        };
+        let job = uneven(Job::new("osu_mbw_mr -W 4").ranks(4), "Waitall", [0, 1]);
+        assert_columns(job, &[("MB/s", 8.0 * SIZE / 6000.0), ("Messages/s", 8e6 / 6000.0)]);
+        assert_columns(
+            uneven(Job::new("osu_multi_lat").ranks(4), "Send", [0, 1]),
+            &[("Avg Latency(us)", 3000.0)],
+        );
+        if !rig::can_name_hosts() {
+            rig::skip!("naming hosts takes root");
+        }
+        // The hub waits for the slower sender before it answers either.
+        let job = uneven(Job::new("osu_bw_fan_in -W 4").hosts(&["a", "b", "c"]), "Isend", [1, 2]);
+        assert_columns(job, &[("MB/s", 8.0 * SIZE / 32000.0)]);
+        let job =
+            uneven(Job::new("osu_bw_fan_out -W 4").hosts(&["a", "a", "b", "b", "c", "c"]), "Waitall", [0, 1]);
+        assert_columns(job, &[("MB/s", 16.0 * SIZE / 6000.0)]);
+    }
+
+    /// The root of a small broadcast leaves at once, so each rank's time is its own delay.
+    fn uneven_broadcast(name: &str, call: &str) -> Job {
+        let job =
+            Job::new(name).args("-f -m 24:24 -i 8 -x 2").fault(&delay(&format!("call={call} rank=0"), 1.0));
+        job.fault(&delay(&format!("call={call} rank=1"), 3.0))
+    }
+
+    #[test]
+    fn collective_columns_tell_the_ranks_apart() {
+        let expected = [
+            ("Avg Latency(us)", 2.0 * DELAY),
+            ("Min Latency(us)", DELAY),
+            ("Max Latency(us)", 3.0 * DELAY),
+            ("P50 Tail Lat(us)", 2.0 * DELAY),
+            ("Slowest(us)", 3.0 * DELAY),
+        ];
+        assert_columns(uneven_broadcast("osu_bcast -z50 --columns slowest", "Bcast"), &expected);
+        let expected =
+            [("Pure Comm.(us)", 2.0 * DELAY), ("Min Comm.(us)", DELAY), ("Max Comm.(us)", 3.0 * DELAY)];
+        assert_columns(uneven_broadcast("osu_ibcast", "Ibcast"), &expected);
+    }
+
+    #[test]
+    fn the_slowest_rank_is_found_anew_in_each_iteration() {
+        let job = Job::new("osu_bcast -f --columns slowest -m 24:24 -i 8 -x 0");
+        let job = job.fault(&delay("call=Bcast size=24 rank=0 until=4", 2.0));
+        let job = job.fault(&delay("call=Bcast size=24 rank=1 from=5", 2.0));
+        // Rank 1 waits for the late root too.
+        assert_columns(job, &[("Min Latency(us)", DELAY), ("Slowest(us)", 2.0 * DELAY)]);
+    }
+
+    #[test]
+    fn a_start_by_the_clock_times_from_first_entry_to_last_exit() {
+        assert_columns(
+            uneven_broadcast("osu_bcast --start clock", "Bcast"),
+            &[("Avg Latency(us)", 3.0 * DELAY)],
+        );
+    }
+
+    #[test]
+    fn a_start_by_the_clock_does_not_count_a_late_exit_from_the_barrier() {
+        let job = Job::new("osu_allreduce --start clock")
+            .args(SWEEP)
+            .fault(&delay("call=Allreduce size=3072", 1.0));
+        assert_columns(job.fault(&delay("call=Barrier rank=1", 3.0)), &[("Avg Latency(us)", DELAY)]);
+    }
+
+    #[test]
+    fn bus_bandwidth_has_the_factor_of_each_collective() {
+        // The bytes that cross one link on four ranks, in sizes.
+        let cases = [
+            ("allreduce", 1.5),
+            ("allgather", 3.0),
+            ("alltoallv", 3.0),
+            ("gather", 3.0),
+            ("scatter", 3.0),
+            ("reduce_scatter", 0.75),
+            ("bcast", 1.0),
+            ("reduce", 1.0),
+        ];
+        each(cases, |(name, sizes)| {
+            let program = catalogue::named(&format!("osu_{name}"));
+            let job = program.job(SWEEP).args("--columns bus").ranks(4);
+            let job = job.fault(&format!("sleep call={} size=3072 us=4000", program.call()));
+            assert_columns(job, &[("(MB/s)", sizes * SIZE / 4000.0)]);
+        });
+    }
+
+    #[test]
+    fn non_blocking_columns_tell_the_phases_apart() {
+        let job = Job::new("osu_iallreduce -f -t 2 -z50").args(SWEEP).fault(&delay("call=Iallreduce", 1.0));
+        let job = job.fault(&delay("call=Wait", 2.0)).fault(&delay("call=Test", 0.25));
+        // Only the first pass waits this long, as if the second overlapped it with its computation.
+        let job = job.fault(&delay("call=Wait until=10", 4.0));
+        let expected = [
+            ("Pure Comm.(us)", 7.0 * DELAY),
+            ("Coll. Init(us)", DELAY),
+            ("MPI_Wait(us)", 2.0 * DELAY),
+            ("MPI_Test(us)", 0.5 * DELAY),
+            ("Compute(us)", 7.0 * DELAY),
+            ("Overall(us)", 10.5 * DELAY),
+            ("P50 Tail Lat(us)", 10.5 * DELAY),
+            ("Overlap(%)", 50.0),
+        ];
+        assert_columns(job, &expected);
+    }
+}

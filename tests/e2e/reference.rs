@@ -1,0 +1,102 @@
+//! Beside OMB 7.5 itself: the same output but for the figures, and the same MPI calls in the timed loop.
+
+use rig::catalogue::{self, Family, Program};
+use rig::{Call, Outcome, each, masked, setup, skip};
+
+use crate::one_sided::{MODES, WINDOWS, is_active};
+
+/// OMB's programs that the reference has, each with the flags to compare it under.
+fn cases() -> Vec<(Program, String)> {
+    let programs = catalogue::matching(|program| program.reference_job("").is_some());
+    assert_eq!(programs.len(), 63);
+    let cases = programs.into_iter().filter(|program| !program.is_skipped());
+    cases
+        .flat_map(|program| flags_for(&program).into_iter().map(move |flags| (program.clone(), flags)))
+        .collect()
+}
+
+fn flags_for(program: &Program) -> Vec<String> {
+    let mut sets = vec![String::new()];
+    let mut add = |condition: bool, flags: &[&str]| {
+        sets.extend(flags.iter().filter(|_| condition).map(|it| it.to_string()))
+    };
+    let is_two_sided = [Family::PointToPoint, Family::Fan].contains(&program.family);
+    let has_types = program.moves_data() && program.family != Family::OneSided;
+
+    add(is_two_sided, &["-z10,99 -T mpi_int -D vect:4:2"]);
+    add(program.family == Family::PointToPoint, &["-c -T all"]);
+    add(is_two_sided && program.is("bw"), &["-W 3 -b multiple"]);
+    add(program.is("mbw_mr"), &["-V", "-R 0", "-V -R 0"]);
+    add(program.is_collective() && !has_types, &["-f -z"]);
+    add(program.is_collective() && has_types, &["-f -z -c -T all"]);
+    add(program.is_collective() && has_types && !program.is("reduce"), &["-T mpi_int -D vect:4:2"]);
+    add(program.takes_in_place(), &["-l -T mpi_double"]);
+    add(program.takes_root(), &["-k rotate", "-k fixed:1 -l"]);
+    add(program.family == Family::NonBlocking, &["-t 2"]);
+    add(["osu_acc", "fop", "cas"].iter().any(|part| program.is(part)), &["-c", "-T mpi_int -z"]);
+    if program.family == Family::OneSided {
+        let modes = MODES.iter().filter(|mode| is_active(mode) || !program.is("bibw"));
+        sets.extend(
+            modes.zip(WINDOWS.iter().cycle()).map(|(mode, window)| format!("-s {mode} -w {window} -z50")),
+        );
+    }
+    sets
+}
+
+/// Ours and OMB's.
+fn both(program: &Program, sweep: &str, flags: &str) -> [Outcome; 2] {
+    let flags = if program.family == Family::Startup { String::new() } else { format!("{sweep} {flags}") };
+    [program.job(&flags), program.reference_job(&flags).unwrap()].map(|job| job.record().run().succeeds())
+}
+
+fn comparable_output(run: &Outcome) -> String {
+    let lines = run.stdout.split_inclusive('\n').filter(|line| !line.starts_with("# note: "));
+    let whole_milliseconds = |line: &str| match line.starts_with("nprocs") {
+        true => line.replace(|letter: char| letter.is_ascii_digit(), ""),
+        false => line.to_owned(),
+    };
+    masked(&lines.map(whole_milliseconds).collect::<String>())
+}
+
+/// OMB's output with the faults mended that `docs/from-omb.md` lists.
+fn mended_output(program: &Program, output: String) -> String {
+    match program.family {
+        Family::Fan => {
+            output.replace("  Avg Latency(us)", " Bandwidth (MB/s)").replace("Lat(us)", "BW(MB/s)")
+        }
+        _ => output,
+    }
+}
+
+#[test]
+fn the_output_is_the_same() {
+    if setup().reference.is_none() {
+        skip!("OMB 7.5 comes with --mpi mvapich");
+    }
+    each(cases(), |(program, flags)| {
+        let [ours, theirs] = both(&program, "-m 4:16:4 -i 2 -x 1", &flags).map(|run| comparable_output(&run));
+        let theirs = mended_output(&program, theirs);
+        assert!(ours == theirs, "ours:\n{ours}OMB's:\n{theirs}");
+    });
+}
+
+/// The rank's calls from its first message to its last, with addresses numbered as they appear.
+fn timed_calls(run: &Outcome, program: &Program, rank: usize) -> Vec<String> {
+    let calls: Vec<Call> = run.calls(rank).into_iter().filter(|call| call.name != "Wtime").collect();
+    calls.iter().map(Call::to_string).filter(|_| program.moves_data()).collect()
+}
+
+#[test]
+fn the_timed_calls_are_the_same() {
+    if setup().reference.is_none() {
+        skip!("OMB 7.5 comes with --mpi mvapich");
+    }
+    // Validation is a pass of its own here, and part of each iteration there.
+    each(cases().into_iter().filter(|(_, flags)| !flags.contains("-c")), |(program, flags)| {
+        let runs = both(&program, "-m 96:96 -i 3 -x 2", &flags);
+        for rank in [0, 1] {
+            let [ours, theirs] = [0, 1].map(|side| timed_calls(&runs[side], &program, rank).join("\n"));
+            assert!(ours == theirs, "rank {rank}, ours:\n{ours}\nOMB's:\n{theirs}");
+        }
+    });
+}
