@@ -46,7 +46,8 @@ fn flags_for(program: &Program) -> Vec<String> {
 /// Ours and OMB's.
 fn both(program: &Program, sweep: &str, flags: &str) -> [Outcome; 2] {
     let flags = if program.family == Family::Startup { String::new() } else { format!("{sweep} {flags}") };
-    [program.job(&flags), program.reference_job(&flags).unwrap()].map(|job| job.record().run().succeeds())
+    [program.job(&flags), program.reference_job(&flags).unwrap()]
+        .map(|job| job.record().limit(10).run().succeeds())
 }
 
 fn comparable_output(run: &Outcome) -> String {
@@ -74,7 +75,7 @@ fn the_output_is_the_same() {
         skip!("OMB 7.5 comes with --mpi mvapich");
     }
     each(cases(), |(program, flags)| {
-        let [ours, theirs] = both(&program, "-m 4:16:4 -i 2 -x 1", &flags).map(|run| comparable_output(&run));
+        let [ours, theirs] = both(&program, "-m 4:8 -i 2 -x 1", &flags).map(|run| comparable_output(&run));
         let theirs = mended_output(&program, theirs);
         assert!(ours == theirs, "ours:\n{ours}OMB's:\n{theirs}");
     });

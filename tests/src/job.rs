@@ -278,11 +278,20 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // Ranks have process groups of their own, so give the launcher the chance to end them.
-        for signal in [libc::SIGTERM, libc::SIGKILL] {
-            if !self.ended {
-                self.signal(signal);
-                self.ended = self.exit.recv_timeout(Duration::from_secs(5)).is_ok();
+        if self.ended {
+            return;
+        }
+        // Only the launcher can clear away the job's shared memory.
+        self.signal(libc::SIGTERM);
+        let _ = self.exit.recv_timeout(Duration::from_secs(3));
+        // It may leave ranks spinning, in process groups of their own. They still work in the job's directory.
+        let Ok(directory) = self.job.path("").canonicalize() else { return };
+        for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+            if let Ok(pid) = text(process.file_name()).parse()
+                && fs::read_link(process.path().join("cwd")).is_ok_and(|found| found == directory)
+            {
+                // SAFETY: `kill` touches no memory.
+                unsafe { libc::kill(pid, libc::SIGKILL) };
             }
         }
     }
