@@ -1,8 +1,31 @@
-//! The part of osu-rs that needs no MPI.
+//! The part of osu-rs that needs no MPI: options, memory, the measuring loop, validation and results.
+//!
+//! A benchmark is a [`program::Program`], which says what it accepts, and a [`plan::Plan`], which says what
+//! it times. [`sweep::Sweep`] runs the two. `docs/architecture.md` has the tour.
 
+pub mod alarm;
+pub mod census;
+pub mod clock;
+mod counters;
+pub mod element;
+mod error;
+mod floor;
+pub mod machine;
+pub mod measure;
+pub mod memory;
+pub mod options;
+pub mod output;
+pub mod pattern;
+pub mod peers;
+pub mod plan;
+pub mod program;
 pub mod results;
 pub mod sets;
 pub mod stats;
+pub mod sweep;
+pub mod validate;
 
 #[cfg(test)]
 mod seeded;
+
+pub use error::{Context, Error, Result};

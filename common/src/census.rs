@@ -1,0 +1,198 @@
+//! Where the ranks run, whether the run fits in their memory, and what about that deserves a note.
+//!
+//! Parsers search the whole output, so a note holds no size, no number with a point or over two digits,
+//! and neither `MB/s` nor the word `error`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::memory::{self, Memory};
+use crate::peers::Peers;
+use crate::results::{Rank, Setup};
+use crate::{Result, alarm, bail, clock, machine, program};
+
+/// What one rank is about to use.
+pub struct Demand {
+    pub memory: &'static dyn Memory,
+    /// In that memory.
+    pub bytes: u64,
+    /// On the host besides.
+    pub host_bytes: u64,
+    pub threads: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    rank: Rank,
+    kernel: String,
+    threads: usize,
+    /// Needed and available.
+    host_bytes: [u64; 2],
+    device_bytes: [u64; 2],
+}
+
+pub struct Census {
+    /// The record of the run so far, on rank 0.
+    pub setup: Setup,
+    /// Ranks 0 and 1 share a node, and no core.
+    pub has_floor: bool,
+}
+
+impl Census {
+    /// Fails on every rank if the demands exceed a node's or a device's memory.
+    pub fn take(peers: &dyn Peers, demand: &Demand) -> Result<Self> {
+        let entries = peers.collect(&peers.agree(entry(demand))?);
+        let nodes = group_by(&entries, |entry| Some(&entry.kernel));
+        let devices = group_by(&entries, |entry| {
+            entry.rank.device.as_ref().map(|device| (&entry.kernel, device.pci.clone().ok_or(device.index)))
+        });
+        let on_host = nodes.values().try_for_each(|node| fits(node, "host", |entry| entry.host_bytes));
+        let on_device =
+            devices.values().try_for_each(|ranks| fits(ranks, "device", |entry| entry.device_bytes));
+        peers.agree(on_host.and(on_device))?;
+
+        let cpus: BTreeMap<_, _> = nodes.iter().map(|(&kernel, node)| (kernel, Cpus::of(node))).collect();
+        let hosts: BTreeSet<&str> = entries.iter().map(|entry| entry.rank.host.as_str()).collect();
+        let ranks_share_cores = cpus.values().any(|cpus| cpus.is_crowded(|load| load.ranks));
+        let threads_share_cores = cpus.values().any(|cpus| cpus.is_crowded(|load| load.threads));
+        let allocated_nodes = env::var("SLURM_JOB_NUM_NODES").ok().and_then(|count| count.parse().ok());
+        let notes = [
+            (
+                ranks_share_cores,
+                "ranks share a core, so the figures include waiting for it; bind each rank to its own",
+            ),
+            (
+                threads_share_cores && !ranks_share_cores,
+                "there are more threads than cores, so the figures include waiting for one",
+            ),
+            (
+                devices.values().any(|ranks| ranks.len() > 1),
+                "ranks share a GPU, so the figures include taking turns on it",
+            ),
+            (
+                entries.len() > 1 && hosts.len() == 1 && allocated_nodes > Some(1usize),
+                "all ranks are on one node of a larger Slurm allocation, so no network is measured",
+            ),
+            (
+                cfg!(debug_assertions),
+                "this is a debug build, which adds to the figures; build with --release",
+            ),
+        ];
+
+        let has_floor = !ranks_share_cores && entries.len() > 1 && entries[0].kernel == entries[1].kernel;
+        let own_cpus: Vec<usize> =
+            entries.iter().map(|entry| cpus[&entry.kernel].share(&entry.rank.cpus)).collect();
+        let (has_floor, own_cpus, job) =
+            peers.share(0, (has_floor, own_cpus, describe(entries.len(), &hosts)));
+        memory::use_threads(own_cpus[peers.rank()]);
+        alarm::describe_job(&job);
+
+        let notes =
+            notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect();
+        let ranks = entries.into_iter().map(|entry| entry.rank).collect();
+        Ok(Self { setup: Setup { notes, ranks, ..Setup::default() }, has_floor })
+    }
+}
+
+/// Adds what only result files hold: the command, the date, the libraries, their variables and the clock.
+pub fn complete_record(setup: &mut Setup) {
+    setup.version = program::VERSION.into();
+    setup.command = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    setup.date = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    setup.libraries = machine::loaded_libraries();
+    setup.variables = machine::tuning_variables();
+    setup.clock = Some(clock::properties());
+}
+
+fn entry(demand: &Demand) -> Result<Entry> {
+    // Slow to read on a large node.
+    static PROCESSOR: LazyLock<String> = LazyLock::new(machine::processor);
+    let device = demand.memory.device();
+    let (on_host, device_bytes) = if device.is_some() {
+        (0, [demand.bytes, demand.memory.available()?])
+    } else {
+        (demand.bytes, [0; 2])
+    };
+    let (host, cpus, memory) = (machine::host_name(), machine::cpu_list(), demand.memory.name().into());
+    Ok(Entry {
+        rank: Rank { host, processor: PROCESSOR.clone(), cpus, memory, device },
+        kernel: machine::kernel_id(),
+        threads: demand.threads,
+        host_bytes: [demand.host_bytes.saturating_add(on_host), machine::available_memory()],
+        device_bytes,
+    })
+}
+
+fn group_by<'a, Key: Ord>(
+    entries: &'a [Entry],
+    key: impl Fn(&'a Entry) -> Option<Key>,
+) -> BTreeMap<Key, Vec<&'a Entry>> {
+    let mut groups = BTreeMap::<Key, Vec<&Entry>>::new();
+    for (key, entry) in entries.iter().filter_map(|entry| Some((key(entry)?, entry))) {
+        groups.entry(key).or_default().push(entry);
+    }
+    groups
+}
+
+fn fits(ranks: &[&Entry], kind: &str, bytes: impl Fn(&Entry) -> [u64; 2]) -> Result<()> {
+    let needed = ranks.iter().map(|entry| bytes(entry)[0]).fold(0, u64::saturating_add);
+    let available = ranks.iter().map(|entry| bytes(entry)[1]).max().unwrap_or(0);
+    if needed > available {
+        bail!(
+            "not enough memory: this run needs {} MiB of {kind} memory on {}, where {} MiB are available. \
+             Lower the largest size with -m, or run fewer ranks there.",
+            needed.div_ceil(1 << 20),
+            ranks[0].rank.host,
+            available >> 20,
+        );
+    }
+    Ok(())
+}
+
+fn describe(ranks: usize, hosts: &BTreeSet<&str>) -> String {
+    const NAMED: usize = 8;
+    let names: Vec<&str> = hosts.iter().copied().take(NAMED).collect();
+    let more = if hosts.len() > NAMED { format!(" and {} more", hosts.len() - NAMED) } else { String::new() };
+    format!("The job has ranks 0 to {} on {}{more}.", ranks.saturating_sub(1), names.join(", "))
+}
+
+struct Load {
+    cpus: BTreeSet<usize>,
+    ranks: usize,
+    threads: usize,
+}
+
+/// What runs on each distinct set of one node's CPUs.
+struct Cpus(BTreeMap<String, Load>);
+
+impl Cpus {
+    fn of(node: &[&Entry]) -> Self {
+        let mut loads = BTreeMap::new();
+        for entry in node.iter().filter(|entry| !entry.rank.cpus.is_empty()) {
+            let cpus = machine::parse_cpu_list(&entry.rank.cpus).into_iter().collect();
+            let load = loads.entry(entry.rank.cpus.clone()).or_insert(Load { cpus, ranks: 0, threads: 0 });
+            load.ranks += 1;
+            load.threads += entry.threads;
+        }
+        Self(loads)
+    }
+
+    /// Whether more must run within some set than it has CPUs.
+    fn is_crowded(&self, count: fn(&Load) -> usize) -> bool {
+        let within = |set: &Load| {
+            self.0.values().filter(|other| other.cpus.is_subset(&set.cpus)).map(count).sum::<usize>()
+        };
+        self.0.values().any(|set| within(set) > set.cpus.len())
+    }
+
+    /// The CPUs that a rank on this set has to itself.
+    fn share(&self, list: &str) -> usize {
+        let Some(set) = self.0.get(list) else { return 1 };
+        let sharing = self.0.values().filter(|other| !other.cpus.is_disjoint(&set.cpus));
+        set.cpus.len() / sharing.map(|other| other.ranks).sum::<usize>().max(1)
+    }
+}

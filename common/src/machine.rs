@@ -1,0 +1,150 @@
+//! Facts about this node and process, from Linux.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{env, fs};
+
+/// The file's text, or none where this kernel or container lacks it.
+fn read(path: impl AsRef<Path>) -> String {
+    fs::read_to_string(path).unwrap_or_default().trim().to_owned()
+}
+
+/// The value on the line `name: value`.
+fn field(path: &str, name: &str) -> Option<String> {
+    let text = read(path);
+    let (_, value) =
+        text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name)?;
+    Some(value.trim().to_owned())
+}
+
+pub fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is longer than the length given, so it stays terminated.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}
+
+/// Equal for processes that share CPUs and memory, even in containers with host names of their own.
+pub fn kernel_id() -> String {
+    Some(read("/proc/sys/kernel/random/boot_id")).filter(|id| !id.is_empty()).unwrap_or_else(host_name)
+}
+
+/// Equal for processes that read the same monotonic clock.
+pub fn clock_id() -> String {
+    format!("{} {}", kernel_id(), read("/proc/self/timens_offsets"))
+}
+
+pub fn processor() -> String {
+    let named = |name| field("/proc/cpuinfo", name);
+    named("model name").or_else(|| named("CPU part")).or_else(|| named("cpu")).unwrap_or_default()
+}
+
+/// The CPUs that this process may run on, as `0-3,8`.
+pub fn cpu_list() -> String {
+    field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default()
+}
+
+pub fn parse_cpu_list(list: &str) -> Vec<usize> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
+    };
+    list.split(',').filter_map(range).flatten().collect()
+}
+
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// The bytes that can still be allocated on this node, within the job's control groups.
+pub fn available_memory() -> u64 {
+    let kilobytes = field("/proc/meminfo", "MemAvailable");
+    let kilobytes = kilobytes.and_then(|text| text.trim_end_matches(" kB").parse::<u64>().ok());
+    let mut available = kilobytes.map_or(u64::MAX, |kilobytes| kilobytes * 1024);
+    for line in read("/proc/self/cgroup").lines() {
+        let (root, limit_file) = match line.split(':').nth(1) {
+            Some("") => ("/sys/fs/cgroup", "memory.max"),
+            Some("memory") => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+            _ => continue,
+        };
+        let group = Path::new(line.splitn(3, ':').nth(2).unwrap_or_default().trim_start_matches('/'));
+        let limits = group.ancestors().map(|group| read(Path::new(root).join(group).join(limit_file)));
+        available = limits.filter_map(|limit| limit.parse().ok()).fold(available, u64::min);
+    }
+    available
+}
+
+/// The NUMA node of the PCI device with this address.
+pub fn numa_node(pci: &str) -> Option<u32> {
+    read(format!("/sys/bus/pci/devices/{}/numa_node", pci.to_lowercase())).parse().ok()
+}
+
+/// The files of the communication libraries that are mapped into this process.
+pub fn loaded_libraries() -> BTreeMap<String, String> {
+    const STEMS: [(&str, &str); 8] = [
+        ("libmpi", "mpi"),
+        ("libmpich", "mpi"),
+        ("libucp", "ucx"),
+        ("libfabric", "libfabric"),
+        ("libnccl", "nccl"),
+        ("librccl", "nccl"),
+        ("liboshmem", "openshmem"),
+        ("libsma", "openshmem"),
+    ];
+    let maps = read("/proc/self/maps");
+    let known = |line: &str| {
+        let path = &line[line.find('/')?..];
+        let (stem, _) = path.rsplit('/').next()?.split_once(".so")?;
+        // Cray names its MPI after the compiler, as in libmpi_gnu_123.
+        let is_cray = ["cray", "gnu", "intel", "nvidia", "aocc", "amd"]
+            .iter()
+            .any(|compiler| stem.strip_prefix("libmpi_").is_some_and(|rest| rest.starts_with(compiler)));
+        let key = if is_cray { "mpi" } else { STEMS.iter().find(|(known, _)| *known == stem)?.1 };
+        Some((key.to_owned(), path.to_owned()))
+    };
+    maps.lines().filter_map(known).collect()
+}
+
+/// The environment variables that tune the communication libraries.
+pub fn tuning_variables() -> BTreeMap<String, String> {
+    let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
+    env::vars_os()
+        .map(|(name, value)| (text(name), text(value)))
+        .filter(|(name, _)| is_tuning(name))
+        .collect()
+}
+
+fn is_tuning(name: &str) -> bool {
+    const PREFIXES: &str = "OMPI_MCA_ MPIR_CVAR_ MPICH_ MV2_ MVP_ I_MPI_ UCX_ UCC_ FI_ PSM2_ PSM3_ NCCL_ RCCL_ \
+                            HCOLL_ SHMEM_ CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES";
+    // Launchers pass their own addresses, identities and the job's key under the same prefixes.
+    const LAUNCHERS: &str = "OMPI_MCA_orte_ OMPI_MCA_prte_ OMPI_MCA_ess OMPI_MCA_pmix OMPI_MCA_plm OMPI_MCA_initial_wdir \
+                             OMPI_MCA_shmem_RUNTIME OMPI_MCA_mca_base_env_list OMPI_MCA_num_procs OMPI_MCA_cpu_type \
+                             I_MPI_HYDRA_ I_MPI_INFO_ I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_ROOT \
+                             MPIR_CVAR_CH3_INTERFACE_HOSTNAME MPICH_INTERFACE_HOSTNAME MPICH_CC NCCL_COMM_ID";
+    const SECRETS: &str = "KEY TOKEN SECRET PASS CRED AUTH COOKIE UUID _URI PRECONDITION";
+    let starts_with_one = |list: &str| list.split_whitespace().any(|prefix| name.starts_with(prefix));
+    let capitals = name.to_uppercase();
+    starts_with_one(PREFIXES)
+        && !starts_with_one(LAUNCHERS)
+        && !SECRETS.split_whitespace().any(|word| capitals.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_tuning_and_leaves_out_secrets() {
+        assert!(["UCX_RNDV_THRESH", "OMPI_MCA_btl", "FI_PROVIDER"].into_iter().all(is_tuning));
+        let private = ["HOME", "OMPI_MCA_orte_precondition_transports", "FI_PSM2_UUID", "NCCL_auth_Token"];
+        assert!(!private.into_iter().any(is_tuning));
+    }
+
+    #[test]
+    fn reads_cpu_lists() {
+        assert_eq!(parse_cpu_list("0-2,8"), [0, 1, 2, 8]);
+        assert!(parse_cpu_list("").is_empty());
+    }
+}

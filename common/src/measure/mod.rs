@@ -1,0 +1,91 @@
+//! The one measuring loop: times an [`Operation`] by a [`Method`], and gives a row of results.
+
+mod adaptive;
+mod operation;
+mod overlap;
+mod row;
+mod runner;
+mod start;
+mod tally;
+mod team;
+#[cfg(test)]
+mod tests;
+
+pub use operation::{Figure, Flows, Operation, Pace, Role, Work};
+pub use overlap::Nonblocking;
+pub use row::figures;
+pub use team::Team;
+
+use crate::Result;
+use crate::counters::Counters;
+use crate::options::{BufferState, Options, Start};
+use crate::peers::Peers;
+use crate::results::Row;
+use overlap::Computation;
+use runner::Runner;
+
+/// When a pass ends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Count(u64),
+    /// Once half the interval is within this fraction of the figure, or the time is up.
+    Adaptive {
+        precision: f64,
+        max_seconds: f64,
+    },
+}
+
+/// How to measure one size.
+#[derive(Clone)]
+pub struct Method<'a> {
+    pub size: usize,
+    /// The least count of untimed iterations.
+    pub warmup: u64,
+    pub stop: Stop,
+    /// Time and keep every iteration, which puts the clock inside the loop.
+    pub keeps_each: bool,
+    pub percentiles: &'a [u8],
+    pub buffer_state: BufferState,
+    pub start: Start,
+    pub test_calls: usize,
+    pub(crate) counters: Option<&'a Counters>,
+}
+
+impl<'a> Method<'a> {
+    pub fn new(options: &'a Options, size: usize) -> Self {
+        let adaptive = Stop::Adaptive { precision: options.precision, max_seconds: options.max_seconds };
+        let warmup = if options.adaptive && !options.has("warmup") { 0 } else { options.warmup.at(size) };
+        Self {
+            size,
+            warmup: warmup + if options.validation { options.validation_warmup } else { 0 },
+            stop: if options.adaptive { adaptive } else { Stop::Count(options.iterations.at(size)) },
+            keeps_each: options.keeps_each_iteration(),
+            percentiles: &options.percentiles,
+            buffer_state: options.buffer_state,
+            start: options.start,
+            test_calls: options.test_calls,
+            counters: None,
+        }
+    }
+}
+
+pub struct Measured {
+    /// The same on every rank.
+    pub row: Row,
+    /// With [`Method::keeps_each`], every iteration's figure in order.
+    pub each: Vec<f64>,
+}
+
+/// Every rank of `peers` calls this with its own part of the operation.
+pub fn measure(operation: &mut Operation, peers: &dyn Peers, method: &Method) -> Result<Measured> {
+    let Operation { work, overlapped, habits, .. } = operation;
+    let pure = Runner::new(work.as_mut(), habits, habits.pace, peers, method)?.pass()?;
+    let Some(overlapped) = overlapped else {
+        return Ok(row::plain(operation, method, pure));
+    };
+    // Each rank computes for as long as it took to communicate.
+    overlapped.compute(Computation { seconds: pure.own, test_calls: method.test_calls });
+    let second = Method { counters: None, ..method.clone() };
+    let overall = Runner::new(overlapped.as_mut(), habits, Pace::BARRIER_AFTER, peers, &second)?.pass()?;
+    Ok(row::with_overlap(operation, method, &pure, overall))
+}

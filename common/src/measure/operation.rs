@@ -1,0 +1,224 @@
+//! One rank's part in one size of a benchmark: the calls to time, and what they mean.
+
+use std::ops::Range;
+
+use super::overlap::{self, Nonblocking, Overlapped, Phases};
+use crate::memory::Span;
+use crate::pattern::Content;
+use crate::{alarm, clock};
+
+/// What the loop times. It is called once for each interval, so that dispatch stays outside the clock.
+pub trait Work {
+    /// Runs these iterations back to back, and returns the seconds that count.
+    fn time(&mut self, iterations: Range<u64>) -> f64;
+
+    /// The same, but appends each iteration's own seconds.
+    fn time_each(&mut self, iterations: Range<u64>, seconds: &mut Vec<f64>) {
+        seconds.extend(iterations.map(|iteration| self.time(iteration..iteration + 1)));
+    }
+
+    /// The parts of the last interval, for work that overlaps.
+    fn phases(&self) -> Phases {
+        Phases::default()
+    }
+}
+
+/// A closure is one iteration, given its number.
+impl<Step: FnMut(u64)> Work for Step {
+    fn time(&mut self, iterations: Range<u64>) -> f64 {
+        let start = clock::now();
+        for iteration in iterations {
+            self(iteration);
+            alarm::beat();
+        }
+        clock::seconds_since(start)
+    }
+}
+
+/// The untimed barriers round each iteration. With none, iterations are timed in batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pace {
+    pub before: u8,
+    pub after: u8,
+}
+
+impl Pace {
+    pub const BACK_TO_BACK: Self = Self { before: 0, after: 0 };
+    pub const BARRIER_BEFORE: Self = Self { before: 1, after: 0 };
+    pub const BARRIER_AFTER: Self = Self { before: 0, after: 1 };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The figure comes from the mean of these ranks' times.
+    Timer,
+    /// The same, but percentiles leave it out.
+    UnsampledTimer,
+    /// Takes part in each iteration, and its time does not count.
+    Partner,
+    /// Makes no call in an iteration, as the target of a lock does.
+    Passive,
+}
+
+impl Role {
+    pub fn timer_if(condition: bool) -> Self {
+        if condition { Self::Timer } else { Self::Partner }
+    }
+
+    pub(super) fn is_timer(self) -> bool {
+        matches!(self, Self::Timer | Self::UnsampledTimer)
+    }
+}
+
+/// How the seconds of one iteration become a figure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Figure {
+    pub unit: &'static str,
+    amount: f64,
+}
+
+impl Figure {
+    /// Microseconds for each of the `parts` of an iteration: 2 for a round trip.
+    pub fn latency(parts: f64) -> Self {
+        Self { unit: "us", amount: 1e6 / parts }
+    }
+
+    /// Megabytes of 10^6 bytes a second, where an iteration moves this many bytes.
+    pub fn bandwidth(bytes: f64) -> Self {
+        Self::rate(bytes / 1e6, "MB/s")
+    }
+
+    /// The unit ends in `/s`.
+    pub fn rate(amount_per_iteration: f64, unit: &'static str) -> Self {
+        Self { unit, amount: amount_per_iteration }
+    }
+
+    pub fn of(self, seconds: f64) -> f64 {
+        // A coarse clock can read no time at all, and JSON has no infinity.
+        if self.unit.ends_with("/s") { self.amount / seconds.max(1e-12) } else { self.amount * seconds }
+    }
+}
+
+/// The data of one iteration on one rank.
+#[derive(Default)]
+pub struct Flows<'a> {
+    /// What it sends.
+    pub sent: Vec<(Span<'a>, Content)>,
+    /// What else must be there beforehand for the result to be known, as at the target of a sum.
+    pub primed: Vec<(Span<'a>, Content)>,
+    /// What it holds afterwards.
+    pub expected: Vec<(Span<'a>, Content)>,
+}
+
+/// All that the loop needs to know of an operation besides its timed calls.
+pub(crate) struct Habits<'a> {
+    pub role: Role,
+    pub pace: Pace,
+    pub messages: usize,
+    pub open: Box<dyn Fn() + 'a>,
+    pub close: Box<dyn Fn() + 'a>,
+    pub flows: Box<dyn Fn(u64) -> Flows<'a> + 'a>,
+}
+
+/// Starts as a latency that every rank times, back to back, with one message and no data to check.
+pub struct Operation<'a> {
+    pub(crate) calls: String,
+    pub(crate) work: Box<dyn Work + 'a>,
+    pub(super) overlapped: Option<Box<dyn Overlapped + 'a>>,
+    pub(crate) habits: Habits<'a>,
+    pub(super) figure: Figure,
+    pub(super) further_figures: Vec<(&'static str, Figure)>,
+    pub(super) bus_bytes: Option<f64>,
+    pub(super) constants: Vec<(&'static str, f64)>,
+}
+
+impl<'a> Operation<'a> {
+    /// `calls` names what is timed, for the report of a hang or crash.
+    pub fn new(calls: impl Into<String>, work: impl Work + 'a) -> Self {
+        let habits = Habits {
+            role: Role::Timer,
+            pace: Pace::BACK_TO_BACK,
+            messages: 1,
+            open: Box::new(|| {}),
+            close: Box::new(|| {}),
+            flows: Box::new(|_| Flows::default()),
+        };
+        Self {
+            calls: calls.into(),
+            work: Box::new(work),
+            overlapped: None,
+            habits,
+            figure: Figure::latency(1.0),
+            further_figures: Vec::new(),
+            bus_bytes: None,
+            constants: Vec::new(),
+        }
+    }
+
+    /// Measured twice: alone, and with a computation between each start and its wait.
+    pub fn nonblocking<N: Nonblocking + Clone + 'a>(calls: impl Into<String>, operation: N) -> Self {
+        let overlapped = overlap::computing(operation.clone());
+        let alone = move |iteration| {
+            (0..N::LEGS).for_each(|leg| operation.wait(leg, iteration, operation.start(leg, iteration)));
+        };
+        Self {
+            overlapped: Some(overlapped),
+            ..Self::new(calls, alone).figure(Figure::latency(N::LEGS as f64))
+        }
+    }
+
+    pub fn role(mut self, role: Role) -> Self {
+        self.habits.role = role;
+        self
+    }
+
+    pub fn pace(mut self, pace: Pace) -> Self {
+        self.habits.pace = pace;
+        self
+    }
+
+    /// How many messages one iteration has in flight; the same on every rank.
+    pub fn messages(mut self, messages: usize) -> Self {
+        self.habits.messages = messages;
+        self
+    }
+
+    /// Untimed, before each pass and each round of validation.
+    pub fn open(mut self, open: impl Fn() + 'a) -> Self {
+        self.habits.open = Box::new(open);
+        self
+    }
+
+    /// Untimed, after them.
+    pub fn close(mut self, close: impl Fn() + 'a) -> Self {
+        self.habits.close = Box::new(close);
+        self
+    }
+
+    /// The data of the iteration with this number, for validation and `--buffers`.
+    pub fn flows(mut self, flows: impl Fn(u64) -> Flows<'a> + 'a) -> Self {
+        self.habits.flows = Box::new(flows);
+        self
+    }
+
+    pub fn figure(self, figure: Figure) -> Self {
+        Self { figure, ..self }
+    }
+
+    /// Another figure from the same time.
+    pub fn further_figure(mut self, name: &'static str, figure: Figure) -> Self {
+        self.further_figures.push((name, figure));
+        self
+    }
+
+    /// The bytes that cross one link in an iteration. Over the slowest rank's time they are the bus bandwidth.
+    pub fn bus_bytes(self, bytes: f64) -> Self {
+        Self { bus_bytes: Some(bytes), ..self }
+    }
+
+    /// A figure that does not depend on time.
+    pub fn constant(mut self, name: &'static str, value: f64) -> Self {
+        self.constants.push((name, value));
+        self
+    }
+}

@@ -1,0 +1,112 @@
+//! How much of an operation's time can be spent computing.
+
+use std::hint::black_box;
+use std::ops::Range;
+
+use super::Work;
+use crate::{alarm, clock};
+
+/// An operation that is started and later waited for.
+pub trait Nonblocking {
+    type Request;
+    /// How many such pairs make an iteration.
+    const LEGS: usize = 1;
+
+    fn start(&self, leg: usize, iteration: u64) -> Self::Request;
+    fn test(&self, request: &mut Self::Request);
+    fn wait(&self, leg: usize, iteration: u64, request: Self::Request);
+}
+
+/// Seconds spent starting, computing, testing and waiting.
+pub type Phases = [f64; 4];
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Computation {
+    /// For a whole iteration.
+    pub seconds: f64,
+    pub test_calls: usize,
+}
+
+pub(super) trait Overlapped: Work {
+    fn compute(&mut self, computation: Computation);
+}
+
+pub(super) fn computing<'a>(operation: impl Nonblocking + 'a) -> Box<dyn Overlapped + 'a> {
+    let (computation, phases) = Default::default();
+    Box::new(Computing { operation, computation, phases, matrix: [[2.0; SIDE]; SIDE], sums: [0.0; SIDE] })
+}
+
+/// One step of the computation sweeps a matrix of OMB's size, so that it overshoots as OMB's does.
+const SIDE: usize = 25;
+
+struct Computing<N> {
+    operation: N,
+    computation: Computation,
+    phases: Phases,
+    matrix: [[f32; SIDE]; SIDE],
+    sums: [f32; SIDE],
+}
+
+impl<N: Nonblocking> Computing<N> {
+    /// Returns the time at which it stopped.
+    fn compute_until(&mut self, end: i64) -> i64 {
+        loop {
+            let matrix = black_box(&self.matrix);
+            for (sum, row) in self.sums.iter_mut().zip(matrix) {
+                *sum = row.iter().fold(0.0, |sum, cell| sum + cell * cell);
+            }
+            black_box(&self.sums);
+            let now = clock::now();
+            if now >= end {
+                return now;
+            }
+        }
+    }
+
+    /// Begins at `begun`, and returns the time of its end. Each reading ends one phase and begins the next.
+    fn leg(&mut self, leg: usize, iteration: u64, begun: i64) -> i64 {
+        let Computation { seconds, test_calls } = self.computation;
+        let slices = test_calls.max(1);
+        let slice = (seconds * 1e9 / (N::LEGS * slices) as f64) as i64;
+
+        let mut request = self.operation.start(leg, iteration);
+        let started = clock::now();
+        let (mut now, mut testing) = (started, 0);
+        for _ in 0..slices {
+            now = self.compute_until(now + slice);
+            if test_calls > 0 {
+                self.operation.test(&mut request);
+                let tested = clock::now();
+                testing += tested - now;
+                now = tested;
+            }
+        }
+        self.operation.wait(leg, iteration, request);
+        let ended = clock::now();
+
+        let parts = [started - begun, now - started - testing, testing, ended - now];
+        self.phases.iter_mut().zip(parts).for_each(|(phase, part)| *phase += clock::seconds(part));
+        ended
+    }
+}
+
+impl<N: Nonblocking> Work for Computing<N> {
+    fn time(&mut self, iterations: Range<u64>) -> f64 {
+        self.phases = Phases::default();
+        for iteration in iterations {
+            (0..N::LEGS).fold(clock::now(), |begun, leg| self.leg(leg, iteration, begun));
+            alarm::beat();
+        }
+        self.phases.iter().sum()
+    }
+
+    fn phases(&self) -> Phases {
+        self.phases
+    }
+}
+
+impl<N: Nonblocking> Overlapped for Computing<N> {
+    fn compute(&mut self, computation: Computation) {
+        self.computation = computation;
+    }
+}

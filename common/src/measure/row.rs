@@ -1,0 +1,87 @@
+//! Turns a pass's seconds into a row's figures.
+
+use super::tally::Pass;
+use super::{Figure, Measured, Method, Operation};
+use crate::options::defaults::PERCENTILES;
+use crate::results::{Row, SampleKind, Samples};
+use crate::stats;
+
+/// The keys of a row's further figures. `docs/results.md` says what each means.
+pub mod figures {
+    pub const MIN: &str = "min";
+    pub const MAX: &str = "max";
+    pub const SLOWEST: &str = "slowest";
+    pub const BUS_BANDWIDTH: &str = "bus_bandwidth";
+    pub const MESSAGE_RATE: &str = "message_rate";
+    pub const TRANSMIT_SIZE: &str = "transmit_size";
+    pub const INIT: &str = "init";
+    pub const COMPUTE: &str = "compute";
+    pub const TEST: &str = "test";
+    pub const WAIT: &str = "wait";
+    pub const PURE: &str = "pure";
+    pub const PURE_MIN: &str = "pure_min";
+    pub const PURE_MAX: &str = "pure_max";
+    pub const OVERLAP: &str = "overlap";
+    pub const RAW_OVERLAP: &str = "raw_overlap";
+}
+use figures::*;
+
+pub(super) fn plain(operation: &Operation, method: &Method, pass: Pass) -> Measured {
+    let [one, other] = [pass.least, pass.greatest].map(|seconds| operation.figure.of(seconds));
+    let spread = [(MIN, one.min(other)), (MAX, one.max(other))];
+    let mut further = across_ranks(operation, &pass);
+    further.extend(spread.into_iter().filter(|_| pass.is_pooled));
+    row(operation, method, pass, further)
+}
+
+/// The slowest rank's time and the bus bandwidth are those of the communication alone.
+pub(super) fn with_overlap(operation: &Operation, method: &Method, pure: &Pass, overall: Pass) -> Measured {
+    let [init, compute, test, wait] = overall.phases;
+    let times = [
+        (INIT, init),
+        (COMPUTE, compute),
+        (TEST, test),
+        (WAIT, wait),
+        (PURE, pure.mean),
+        (PURE_MIN, pure.least),
+        (PURE_MAX, pure.greatest),
+    ];
+    let overlap = 100.0 - 100.0 * (overall.mean - compute) / pure.mean.max(1e-12);
+    let mut further = across_ranks(operation, pure);
+    further.extend(times.map(|(name, seconds)| (name, operation.figure.of(seconds))));
+    further.extend([(OVERLAP, overlap.max(0.0)), (RAW_OVERLAP, overlap)]);
+    row(operation, method, overall, further)
+}
+
+fn across_ranks(operation: &Operation, pass: &Pass) -> Vec<(&'static str, f64)> {
+    let slowest = pass.is_pooled.then(|| (SLOWEST, operation.figure.of(pass.slowest)));
+    let bus = operation.bus_bytes.map(|bytes| (BUS_BANDWIDTH, Figure::bandwidth(bytes).of(pass.slowest)));
+    slowest.into_iter().chain(bus).collect()
+}
+
+fn row(operation: &Operation, method: &Method, pass: Pass, further: Vec<(&'static str, f64)>) -> Measured {
+    let mut series = pass.series;
+    series.iter_mut().for_each(|sample| *sample = operation.figure.of(*sample));
+    let sorted = stats::sorted(&series);
+    let percentile = |&percent: &u8| (format!("p{percent}"), stats::percentile(&sorted, percent));
+    let samples = Samples {
+        each: if pass.series_is_of_iterations { SampleKind::Iteration } else { SampleKind::Batch },
+        count: series.len(),
+        median: stats::quantile(&sorted, 0.5),
+        interval: stats::series_median_interval(&series),
+        percentiles: PERCENTILES.iter().chain(method.percentiles).map(percentile).collect(),
+    };
+    let from_time = operation.further_figures.iter().map(|&(name, figure)| (name, figure.of(pass.mean)));
+    let figures = further.into_iter().chain(from_time).chain(operation.constants.iter().copied());
+    let row = Row {
+        size: method.size as u64,
+        value: operation.figure.of(pass.mean),
+        unit: operation.figure.unit.into(),
+        iterations: pass.iterations,
+        samples: Some(samples),
+        stopped: Some(pass.stopped),
+        figures: figures.map(|(name, value)| (name.to_owned(), value)).collect(),
+        ..Row::default()
+    };
+    Measured { row, each: if method.keeps_each { series } else { Vec::new() } }
+}

@@ -1,0 +1,166 @@
+//! Runs one pass: warm-up, then timed iterations, with whatever must happen between them.
+
+use super::operation::Habits;
+use super::start::CommonStart;
+use super::tally::{Laps, Pass, Tally};
+use super::{Method, Pace, Role, Stop, Work, adaptive};
+use crate::memory::Span;
+use crate::options::{BufferState, Start};
+use crate::peers::Peers;
+use crate::results::Stopped;
+use crate::{Result, alarm};
+
+/// Laps are shared in rounds of this many, and a fixed count gives no more samples.
+const MOST_LAPS: u64 = 4096;
+const MOST_KEPT_LAPS: u64 = 1 << 17;
+/// Enough for an interval of their median.
+pub(super) const BATCHES: u64 = 20;
+/// A batch of this many small messages lasts some hundred times as long as reading the clock.
+const LEAST_BATCH_WEIGHT: u64 = 100;
+
+pub(super) struct Runner<'r, 'a> {
+    work: &'r mut dyn Work,
+    habits: &'r Habits<'a>,
+    pace: Pace,
+    pub peers: &'r dyn Peers,
+    method: &'r Method<'r>,
+    common_start: Option<CommonStart>,
+    laps: Laps,
+    pub tally: Tally<'r>,
+    /// Warm-up counts too.
+    pub next_iteration: u64,
+}
+
+impl<'r, 'a> Runner<'r, 'a> {
+    pub fn new(
+        work: &'r mut dyn Work,
+        habits: &'r Habits<'a>,
+        pace: Pace,
+        peers: &'r dyn Peers,
+        method: &'r Method<'r>,
+    ) -> Result<Self> {
+        let common_start = (method.start == Start::Clock).then(|| CommonStart::new(peers)).transpose()?;
+        // One rank's flushing or rewriting must not fall in another's timed interval.
+        let before = pace.before.max((method.buffer_state != BufferState::Hot).into());
+        let pace = if common_start.is_some() { Pace::BACK_TO_BACK } else { Pace { before, ..pace } };
+        let tally = Tally::new(peers, habits.role, method.keeps_each);
+        let laps = Laps { seconds: Vec::with_capacity(MOST_LAPS as usize), phases: Vec::new() };
+        Ok(Self { work, habits, pace, peers, method, common_start, laps, tally, next_iteration: 0 })
+    }
+
+    pub fn pass(mut self) -> Result<Pass> {
+        (self.habits.open)();
+        let stopped =
+            if self.habits.role == Role::Passive { alarm::resting(|| self.run()) } else { self.run() }?;
+        (self.habits.close)();
+        Ok(self.tally.finish(stopped))
+    }
+
+    fn run(&mut self) -> Result<Stopped> {
+        self.warm(self.method.warmup)?;
+        let counters = self.method.counters;
+        let start_counters = || counters.map_or(Ok(()), |counters| counters.start());
+        let stopped = match self.method.stop {
+            Stop::Count(iterations) => {
+                let per_batch = iterations.div_ceil(BATCHES).max(LEAST_BATCH_WEIGHT.div_ceil(self.weight()));
+                start_counters()?;
+                self.time(
+                    iterations,
+                    if self.times_singly() { iterations.div_ceil(MOST_LAPS) } else { per_batch },
+                )?;
+                Stopped::Count
+            }
+            Stop::Adaptive { precision, max_seconds } => {
+                let seconds_each = adaptive::warm_until_steady(self, max_seconds)?;
+                start_counters()?;
+                adaptive::time_until_precise(self, seconds_each, precision, max_seconds)?
+            }
+        };
+        counters.map_or(Ok(()), |counters| counters.stop()).map(|()| stopped)
+    }
+
+    /// Roughly how many small messages one iteration is worth.
+    pub fn weight(&self) -> u64 {
+        self.messages() * (1 + self.method.size as u64 / 1024)
+    }
+
+    pub fn messages(&self) -> u64 {
+        self.habits.messages.max(1) as u64
+    }
+
+    fn is_separated(&self) -> bool {
+        self.pace != Pace::BACK_TO_BACK || self.common_start.is_some()
+    }
+
+    fn times_singly(&self) -> bool {
+        self.is_separated() || self.method.keeps_each
+    }
+
+    pub fn warm(&mut self, mut iterations: u64) -> Result<()> {
+        while iterations > 0 {
+            let per_lap = if self.times_singly() { 1 } else { iterations };
+            iterations -= self.round(iterations, per_lap)?;
+        }
+        Ok(())
+    }
+
+    pub fn time(&mut self, mut iterations: u64, per_sample: u64) -> Result<()> {
+        let per_lap = if self.times_singly() { 1 } else { per_sample };
+        while iterations > 0 {
+            let done = self.round(iterations, per_lap)?;
+            self.tally.add(&self.laps, done, per_lap, per_sample);
+            iterations -= done;
+        }
+        Ok(())
+    }
+
+    /// Fills `laps` from as many of the iterations as they hold, and returns that count.
+    fn round(&mut self, iterations: u64, per_lap: u64) -> Result<u64> {
+        let most_laps = if self.method.keeps_each { MOST_KEPT_LAPS } else { MOST_LAPS };
+        let count = iterations.min(per_lap.saturating_mul(most_laps));
+        let (first, end) = (self.next_iteration, self.next_iteration + count);
+        self.next_iteration = end;
+        self.laps.seconds.clear();
+        self.laps.phases.clear();
+        if self.is_separated() {
+            (first..end).try_for_each(|iteration| self.separate_lap(iteration))?;
+        } else if self.habits.role == Role::Passive {
+            self.laps.seconds.resize(count.div_ceil(per_lap) as usize, 0.0);
+        } else if self.method.keeps_each {
+            self.work.time_each(first..end, &mut self.laps.seconds);
+        } else {
+            let starts = (first..end).step_by(per_lap as usize);
+            self.laps.seconds.extend(starts.map(|start| self.work.time(start..end.min(start + per_lap))));
+        }
+        Ok(count)
+    }
+
+    fn separate_lap(&mut self, iteration: u64) -> Result<()> {
+        self.prepare_buffers(iteration)?;
+        (0..self.pace.before).for_each(|_| self.peers.barrier());
+        let seconds = match &mut self.common_start {
+            Some(common_start) => common_start.time(self.work, iteration, self.peers)?,
+            None => self.work.time(iteration..iteration + 1),
+        };
+        // Before the barrier: whatever follows it would count as lateness on the other ranks.
+        self.laps.seconds.push(seconds);
+        self.laps.phases.push(self.work.phases());
+        (0..self.pace.after).for_each(|_| self.peers.barrier());
+        Ok(())
+    }
+
+    fn prepare_buffers(&self, iteration: u64) -> Result<()> {
+        let flows = || (self.habits.flows)(iteration);
+        match self.method.buffer_state {
+            BufferState::Hot => Ok(()),
+            // A byte of 1 makes an ordinary number in every element type.
+            BufferState::Dirty => flows().sent.iter().try_for_each(|(span, _)| span.set(1)),
+            BufferState::Cold => {
+                let flows = flows();
+                let spans = flows.sent.iter().chain(&flows.expected).map(|&(span, _)| span);
+                let spans: Vec<Span> = spans.filter(|span| !span.is_empty()).collect();
+                spans.first().map_or(Ok(()), |span| span.memory().evict(&spans))
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The host's own memory, aligned to a page.
+
+use std::alloc::{self, Layout};
+use std::slice;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::{Memory, Span, evict};
+use crate::pattern::Pattern;
+use crate::results::Device;
+use crate::{Context, Result, bail, machine};
+
+/// Spans of several such pieces are filled and checked by all of the rank's CPUs.
+const PIECE_BYTES: usize = 2 << 20;
+
+static THREADS: OnceLock<usize> = OnceLock::new();
+
+/// Says how many CPUs this rank has to itself.
+pub(crate) fn use_threads(count: usize) {
+    THREADS.get_or_init(|| count);
+}
+
+/// Started on first use; its threads sleep whenever they have no piece.
+fn pool_for(span: Span) -> Option<&'static ThreadPool> {
+    static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+    let threads = THREADS.get().filter(|&&threads| threads > 1 && span.len() > 2 * PIECE_BYTES)?;
+    POOL.get_or_init(|| ThreadPoolBuilder::new().num_threads(*threads).build().ok()).as_ref()
+}
+
+pub struct Host;
+
+fn layout(bytes: usize) -> Result<Layout> {
+    Layout::from_size_align(bytes, machine::page_size()).context("cannot allocate host memory")
+}
+
+fn with_bytes<T>(span: Span, work: impl FnOnce(&mut [u8]) -> T) -> T {
+    assert!(span.memory().device().is_none(), "the CPU cannot reach device memory");
+    // SAFETY: the span is live host memory, which no other reference reaches during this call.
+    work(unsafe { slice::from_raw_parts_mut(span.start(), span.len()) })
+}
+
+impl Memory for Host {
+    fn name(&self) -> &'static str {
+        "host"
+    }
+
+    fn device(&self) -> Option<Device> {
+        None
+    }
+
+    fn available(&self) -> Result<u64> {
+        Ok(machine::available_memory())
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
+        // SAFETY: the layout is not empty.
+        let start = unsafe { alloc::alloc(layout(bytes)?) };
+        if start.is_null() {
+            bail!(
+                "out of memory: cannot allocate {bytes} bytes on the host. Lower -m, or raise `ulimit -v`."
+            );
+        }
+        Ok(start)
+    }
+
+    unsafe fn free(&self, start: *mut u8, bytes: usize) {
+        if let Ok(layout) = layout(bytes) {
+            // SAFETY: the caller passes what `allocate` returned for this layout.
+            unsafe { alloc::dealloc(start, layout) };
+        }
+    }
+
+    fn write(&self, span: Span, bytes: &[u8]) -> Result<()> {
+        with_bytes(span, |memory| memory.copy_from_slice(bytes));
+        Ok(())
+    }
+
+    fn read(&self, span: Span, bytes: &mut [u8]) -> Result<()> {
+        with_bytes(span, |memory| bytes.copy_from_slice(memory));
+        Ok(())
+    }
+
+    fn set(&self, span: Span, byte: u8) -> Result<()> {
+        // On this thread alone: the first touch decides which NUMA node holds a page.
+        with_bytes(span, |memory| memory.fill(byte));
+        Ok(())
+    }
+
+    fn fill(&self, span: Span, pattern: &Pattern) -> Result<()> {
+        let write = |(index, piece): (usize, &mut [u8])| pattern.write(index * PIECE_BYTES, piece);
+        with_bytes(span, |memory| match pool_for(span) {
+            Some(pool) => pool.install(|| memory.par_chunks_mut(PIECE_BYTES).enumerate().for_each(write)),
+            None => pattern.write(0, memory),
+        });
+        Ok(())
+    }
+
+    fn first_difference(&self, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
+        let find = |(index, piece): (usize, &[u8])| {
+            pattern.first_difference(index * PIECE_BYTES, piece).map(|offset| index * PIECE_BYTES + offset)
+        };
+        Ok(with_bytes(span, |memory| match pool_for(span) {
+            Some(pool) => pool.install(|| memory.par_chunks(PIECE_BYTES).enumerate().find_map_first(find)),
+            None => pattern.first_difference(0, memory),
+        }))
+    }
+
+    fn evict(&self, spans: &[Span]) -> Result<()> {
+        spans.iter().try_for_each(|&span| with_bytes(span, |memory| evict::from_all_caches(memory)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::element::Element;
+    use crate::memory::Buffer;
+    use crate::pattern::{Content, Patterns};
+
+    #[test]
+    fn several_threads_fill_and_check_as_one_would() {
+        use_threads(2);
+        let buffer = Buffer::new(&Host, 5 * PIECE_BYTES + 3).unwrap();
+        let pattern = Patterns::new(Element::Char).of(Content::Message { from: 0, block: 0 }, 1);
+        buffer.span().fill(&pattern).unwrap();
+        assert_eq!(pattern.first_difference(0, &buffer.span().to_vec().unwrap()), None);
+        let place = 3 * PIECE_BYTES + 1;
+        buffer.span().part(place, 1).write(&[!pattern.from(place)[0]]).unwrap();
+        assert_eq!(buffer.span().first_difference(&pattern).unwrap(), Some(place));
+    }
+}

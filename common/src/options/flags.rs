@@ -1,0 +1,209 @@
+//! Every flag that more than one family of programs takes.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::defaults::{MOST_IN_FLIGHT, MOST_WORKERS, PERCENTILES};
+use super::numbers::{bytes, keyword_and_rest, list, within};
+use super::{Counts, Flag, Papi, Root};
+use crate::element::Element;
+use crate::{Result, bail};
+
+/// Declares a [`Flag`]: its names, its argument, its help given the defaults, and what it does.
+#[macro_export]
+macro_rules! flag {
+    ($(
+        $visibility:vis $name:ident $short:literal $long:literal $kind:ident $(($argument:literal))?,
+        |$defaults:pat_param| ($($help:tt)+), |$options:pat_param, $text:pat_param| $apply:expr;
+    )+) => {$(
+        $visibility const $name: $crate::options::Flag = $crate::options::Flag {
+            short: $short,
+            long: $long,
+            argument: $crate::options::Argument::$kind $(($argument))?,
+            help: |$defaults| format!($($help)+),
+            apply: |$options, $text| {
+                $apply;
+                Ok(())
+            },
+        };
+    )+};
+}
+
+/// What every program takes.
+pub const BASIC: &[Flag] = &[JSON, CSV, TIMEOUT, HELP, VERSION];
+/// What every program that sweeps over sizes takes.
+pub const SWEEP: &[Flag] = &[
+    MESSAGE_SIZE,
+    ITERATIONS,
+    WARMUP,
+    TAIL,
+    GRAPH,
+    PAPI,
+    MEMORY_LIMIT,
+    SIZES,
+    ADAPTIVE,
+    PRECISION,
+    MAX_TIME,
+    BUFFERS,
+];
+pub const CHECKED: &[Flag] = &[VALIDATION, VALIDATION_WARMUP];
+/// What every program that can use an accelerator takes.
+pub const DEVICE: &[Flag] = &[ACCELERATOR];
+
+flag! {
+    pub HELP "h" "help" None, |_| ("print this help"), |_, _| {};
+    pub VERSION "v" "version" None, |_| ("print the title; --version adds osu-rs's version and the MPI library"), |_, _| {};
+
+    pub MESSAGE_SIZE "m" "message-size" Required("[MIN:]MAX[:FACTOR]"),
+        |d| ("sizes in bytes, as 4096, 4K or 2^12\n(default {}, doubling)", d.sizes),
+        |o, text| o.sizes.set_range(text)?;
+    pub SIZES "" "sizes" Required("LIST"), |_| ("exactly these sizes, such as 0,8191,8192,16K"), |o, text| o.sizes.set_list(text)?;
+    pub ITERATIONS "i" "iterations" Required("N, CUT:A:B or S1:N1,S2:N2,..."),
+        |d| ("timed iterations\n(default {})", d.iterations),
+        |o, text| o.iterations = Counts::parse(text, 1)?;
+    pub WARMUP "x" "warmup" Required("N, CUT:A:B or S1:N1,S2:N2,..."),
+        |d| ("untimed iterations before them\n(default {})", d.warmup),
+        |o, text| o.warmup = Counts::parse(text, 0)?;
+    pub ADAPTIVE "" "adaptive" None, |_| ("stop each size once its figure is known to --precision"), |o, _| o.adaptive = true;
+    pub PRECISION "" "precision" Required("PERCENT"),
+        |d| ("half the width of the interval to reach (default {})", d.precision * 100.0),
+        |o, text| o.precision = within(text.trim_end_matches('%'), 0.001..=100.0)? / 100.0;
+    pub MAX_TIME "" "max-time" Required("SECONDS"),
+        |d| ("the longest that --adaptive times one size (default {})", d.max_seconds),
+        |o, text| o.max_seconds = within(text, 0.000_001..=86_400.0)?;
+    pub TIMEOUT "" "timeout" Required("SECONDS"),
+        |d| ("give up when no iteration finishes for this long\n(default {}; 0 for never)", d.timeout.as_secs()),
+        |o, text| o.timeout = Duration::from_secs_f64(within(text, 0.0..=1e9)?);
+    pub MEMORY_LIMIT "M" "mem-limit" Required("BYTES"),
+        |_| ("leave out sizes that need a larger buffer (default: no limit)"),
+        |o, text| o.memory_limit = Some(bytes(text)?.max(1 << 20));
+
+    pub TYPE "T" "type" Required("TYPE"),
+        |d| ("mpi_char, mpi_int, mpi_float, mpi_double or all;\nrepeat it for several tables (default {})", d.elements[0].name().to_lowercase()),
+        |o, text| o.elements = with_elements(if o.has("type") { &o.elements } else { &[] }, text)?;
+    pub DERIVED "D" "ddt" Required("KIND"),
+        |_| ("send a derived datatype: cont, vect:STRIDE:BLOCK,\nor indx:FILE with lines of displacement,length"),
+        |o, text| o.derived = Some(text.parse()?);
+    pub ACCELERATOR "d" "accelerator" Required("KIND"),
+        |_| ("put the buffers in cuda, managed, rocm, ascend or openacc memory"),
+        |o, text| o.accelerator = Some(text.parse()?);
+    pub BUFFER_COUNT "b" "buffer-num" Required("single|multiple"),
+        |d| ("one buffer, or one for each message in flight (default {})", d.buffer_count),
+        |o, text| o.buffer_count = text.parse()?;
+    pub BUFFERS "" "buffers" Required("hot|cold|dirty"),
+        |d| ("leave buffers cached, flush them, or rewrite them\nbefore each iteration, untimed (default {})", d.buffer_state),
+        |o, text| o.buffer_state = text.parse()?;
+
+    pub VALIDATION "c" "validation" Optional("log[:DIR]"),
+        |_| ("check the data, in a pass of its own; log lists wrong\nelements in DIR (default validation_output)"),
+        |o, text| (o.validation, o.validation_log) = (true, log_directory(text)?);
+    pub VALIDATION_WARMUP "u" "validation-warmup" Required("N"),
+        |d| ("with -c, further untimed iterations for each size (default {})", d.validation_warmup),
+        |o, text| o.validation_warmup = within(text, 0..=10)?;
+
+    pub WINDOW "W" "window-size" Required("N"),
+        |d| ("operations in flight in each iteration (default {})", d.window),
+        |o, text| o.window = within(text, 1..=MOST_IN_FLIGHT)?;
+    pub WORKERS "t" "num-test-calls" Required("[SENDER:]RECEIVER"),
+        |d| ("threads or processes on each rank (default {}:{})", d.workers[0], d.workers[1]),
+        |o, text| o.workers = workers(text)?;
+    pub TEST_CALLS "t" "num-test-calls" Required("N"),
+        |d| ("MPI_Test calls during the computation (default {})", d.test_calls),
+        |o, text| o.test_calls = within(text, 0..=1_000_000)?;
+    pub COMPUTE_TARGET "r" "cuda-target" Required("cpu|gpu|both"),
+        |d| ("where non-blocking collectives compute (default {})", d.compute_target),
+        |o, text| o.compute_target = text.parse()?;
+    pub ARRAY_SIZE "a" "array-size" Required("N"),
+        |d| ("starting length of the arrays that the GPU computes on (default {})", d.array_size),
+        |o, text| o.array_size = within(text, 1..=1 << 24)?;
+
+    pub IN_PLACE "l" "in-place" None, |_| ("use MPI_IN_PLACE"), |o, _| o.in_place = true;
+    pub ROOT "k" "root-rank" Required("fixed:RANK|rotate"), |_| ("the root (default fixed:0)"), |o, text| o.root = root(text)?;
+    pub START "" "start" Required("barrier|clock"),
+        |d| ("start together after a barrier, or at one instant and\ntime from first entry to last exit (default {})", d.start),
+        |o, text| o.start = text.parse()?;
+    pub SPLIT "" "split" Required("node"), |_| ("run on each node's ranks alone, with a table for each node"), |o, text| o.split = Some(text.parse()?);
+    pub SESSION "I" "session" None, |_| ("start MPI through MPI Sessions"), |o, _| o.session = true;
+
+    pub FULL "f" "full" None, |_| ("print the full set of columns"), |o, _| o.full = true;
+    pub COLUMNS "" "columns" Required("slowest,bus"),
+        |_| ("add the slowest rank's time, the bus bandwidth, or both"),
+        |o, text| o.columns = list(text, str::parse)?;
+    pub TAIL "z" "tail-lat" Optional("P1,P2,..."),
+        |_| ("add up to five percentiles of single iterations (default 50,90,99)"),
+        |o, text| o.percentiles = percentiles(text)?;
+    pub GRAPH "G" "graph" Required("tty,png,pdf"), |_| ("plot every iteration with gnuplot"), |o, text| o.graphs = list(text, str::parse)?;
+    pub PAPI "P" "papi" Required("EVENT,...[:FILE]"),
+        |_| ("write PAPI counters to FILE (default papi_output.out)"),
+        |o, text| o.papi = Some(papi(text)?);
+    pub JSON "" "json" Required("FILE"), |_| ("also write the results as JSON; - replaces the table"), |o, text| o.json = Some(path(text)?);
+    pub CSV "" "csv" Required("FILE"), |_| ("also write the results as CSV; - replaces the table"), |o, text| o.csv = Some(path(text)?);
+}
+
+fn path(text: &str) -> Result<PathBuf> {
+    if text.is_empty() {
+        bail!("The path is empty");
+    }
+    Ok(text.into())
+}
+
+/// A type that is named twice still gets one table.
+fn with_elements(earlier: &[Element], text: &str) -> Result<Vec<Element>> {
+    let all = [Element::Char, Element::Int, Element::Float, Element::Double];
+    let is_named =
+        |element: &Element| [element.name(), "all"].iter().any(|name| name.eq_ignore_ascii_case(text));
+    if !all.iter().any(is_named) {
+        bail!("Expected one of: mpi_char, mpi_int, mpi_float, mpi_double, all");
+    }
+    let added = all.into_iter().filter(|element| is_named(element) && !earlier.contains(element));
+    Ok(earlier.iter().copied().chain(added).collect())
+}
+
+fn log_directory(text: &str) -> Result<Option<PathBuf>> {
+    let (word, directory) = keyword_and_rest(text);
+    match word.as_str() {
+        "" if directory.is_none() => Ok(None),
+        "log" => path(directory.unwrap_or("validation_output")).map(Some),
+        _ => bail!("Expected log or log:DIR"),
+    }
+}
+
+/// A sender that is not named has none.
+fn workers(text: &str) -> Result<[usize; 2]> {
+    let count = |text| within(text, 1..=MOST_WORKERS);
+    match text.split_once(':') {
+        Some((sender, receiver)) => Ok([count(sender)?, count(receiver)?]),
+        None => Ok([0, count(text)?]),
+    }
+}
+
+fn root(text: &str) -> Result<Root> {
+    let (word, rank) = keyword_and_rest(text);
+    match (word.as_str(), rank) {
+        ("rotate", None) => Ok(Root::Rotating),
+        ("fixed", Some(rank)) => within(rank, 0..=i32::MAX as usize).map(Root::Fixed),
+        _ => bail!("Expected fixed:RANK or rotate"),
+    }
+}
+
+fn percentiles(text: &str) -> Result<Vec<u8>> {
+    let percentiles =
+        if text.is_empty() { PERCENTILES.into() } else { list(text, |item| within(item, 0..=100))? };
+    if percentiles.len() > 5 {
+        bail!("At most five percentiles can be given");
+    }
+    Ok(percentiles)
+}
+
+/// The names of native events hold `::`, so the file follows the last colon that stands alone.
+fn papi(text: &str) -> Result<Papi> {
+    let (events, file) = match text.rsplit_once(':') {
+        Some((events, file)) if !events.ends_with(':') => (events, file),
+        _ => (text, "papi_output.out"),
+    };
+    let events = list(events, |event| Ok(event.to_owned()))?;
+    if events.iter().any(String::is_empty) {
+        bail!("An event has no name");
+    }
+    Ok(Papi { events, file: path(file)? })
+}

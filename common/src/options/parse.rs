@@ -1,0 +1,204 @@
+//! Splits a command line by the rules of GNU `getopt_long`.
+
+use getopts::{Fail, HasArg, Occur};
+
+use super::Options;
+use crate::{Error, Result, bail};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    None,
+    /// With the name that the help gives it.
+    Required(&'static str),
+    /// Counts only when attached: `-z50`, `--tail-lat=50`.
+    Optional(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub struct Flag {
+    /// Empty for the flags that OMB lacks.
+    pub short: &'static str,
+    pub long: &'static str,
+    pub argument: Argument,
+    /// The help, given the program's defaults.
+    pub help: fn(&Options) -> String,
+    /// Takes the argument, which is empty if there is none.
+    pub apply: fn(&mut Options, &str) -> Result<()>,
+}
+
+impl Flag {
+    fn name(&self) -> String {
+        if self.short.is_empty() { format!("--{}", self.long) } else { format!("-{}", self.short) }
+    }
+
+    pub(crate) fn help_lines(&self, defaults: &Options) -> String {
+        const INDENT: usize = 28;
+        let short = if self.short.is_empty() { "    ".into() } else { format!("-{}, ", self.short) };
+        let argument = match self.argument {
+            Argument::None => String::new(),
+            Argument::Required(name) => format!("{name} - "),
+            Argument::Optional(name) => format!("[{name}] - "),
+        };
+        let text = (self.help)(defaults).replace('\n', &format!("\n{:INDENT$}", ""));
+        format!("{:INDENT$}{argument}{text}\n", format!("  {short}--{} ", self.long))
+    }
+}
+
+/// The flags in the order given, by their long names, and the other words.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CommandLine {
+    pub flags: Vec<(&'static str, String)>,
+    pub words: Vec<String>,
+}
+
+impl CommandLine {
+    pub fn split(arguments: &[String], known: &[Flag]) -> Result<Self> {
+        let mut parser = getopts::Options::new();
+        for flag in known {
+            let argument = match flag.argument {
+                Argument::None => HasArg::No,
+                Argument::Required(_) => HasArg::Yes,
+                Argument::Optional(_) => HasArg::Maybe,
+            };
+            parser.opt(flag.short, flag.long, "", "", argument, Occur::Multi);
+        }
+        let spelled: Vec<Vec<String>> =
+            arguments.iter().map(|word| spell_out(word, known)).collect::<Result<_>>()?;
+        let matches = parser.parse(spelled.concat()).map_err(explain)?;
+
+        let mut flags = Vec::new();
+        for flag in known {
+            let values = matches.opt_strs_pos(flag.long);
+            for position in matches.opt_positions(flag.long) {
+                let value = values.iter().find(|(at, _)| *at == position).map(|(_, value)| value.clone());
+                flags.push((position, (flag.long, value.unwrap_or_default())));
+            }
+        }
+        flags.sort_by_key(|&(position, _)| position);
+        Ok(Self { flags: flags.into_iter().map(|(_, flag)| flag).collect(), words: matches.free })
+    }
+
+    pub fn has(&self, long_name: &str) -> bool {
+        self.flags.iter().any(|(name, _)| *name == long_name)
+    }
+
+    /// Applies those of the flags that are among `known`.
+    pub fn apply(&self, known: &[Flag], options: &mut Options) -> Result<()> {
+        for (name, value) in &self.flags {
+            let Some(flag) = known.iter().find(|flag| flag.long == *name) else { continue };
+            let shown = format!("{} {value}", flag.name());
+            (flag.apply)(options, value)
+                .map_err(|reason| Error::new(format!("{reason} [{}]", shown.trim_end())))?;
+            options.given.insert(flag.long, value.clone());
+        }
+        Ok(())
+    }
+}
+
+/// `getopts` knows no abbreviations, and would give the next word to a short flag's optional argument.
+fn spell_out(word: &str, known: &[Flag]) -> Result<Vec<String>> {
+    if let Some(long) = word.strip_prefix("--").filter(|long| !long.is_empty()) {
+        let (prefix, value) = long.split_at(long.find('=').unwrap_or(long.len()));
+        return Ok(vec![format!("--{}{value}", expand(prefix, known)?)]);
+    }
+    let letters = word.strip_prefix('-').unwrap_or_default();
+    let flag_of = |letter: char| known.iter().find(|flag| flag.short.starts_with(letter));
+    let takes_nothing = |letter: char| flag_of(letter).is_some_and(|flag| flag.argument == Argument::None);
+    let last = letters.trim_start_matches(takes_nothing);
+    match known.iter().find(|flag| !last.is_empty() && flag.short == last) {
+        Some(flag) if matches!(flag.argument, Argument::Optional(_)) => {
+            let before = Some(&word[..word.len() - 1]).filter(|&before| before != "-");
+            Ok(before.map(String::from).into_iter().chain([format!("--{}", flag.long)]).collect())
+        }
+        _ => Ok(vec![word.to_owned()]),
+    }
+}
+
+fn expand(prefix: &str, known: &[Flag]) -> Result<&'static str> {
+    let mut candidates: Vec<&Flag> = known.iter().filter(|flag| flag.long.starts_with(prefix)).collect();
+    if let Some(exact) = candidates.iter().find(|flag| flag.long == prefix) {
+        return Ok(exact.long);
+    }
+    // An abbreviation that is unique among OMB's flags stays valid beside ours.
+    if candidates.iter().any(|flag| !flag.short.is_empty()) {
+        candidates.retain(|flag| !flag.short.is_empty());
+    }
+    match candidates[..] {
+        [only] => Ok(only.long),
+        [] => bail!("Invalid option [--{prefix}]"),
+        _ => {
+            let names: Vec<String> = candidates.iter().map(|flag| format!("--{}", flag.long)).collect();
+            bail!("Ambiguous option, which could be {} [--{prefix}]", names.join(" or "))
+        }
+    }
+}
+
+fn explain(failure: Fail) -> Error {
+    let (reason, name) = match failure {
+        Fail::ArgumentMissing(name) => ("Option requires an argument", name),
+        Fail::UnexpectedArgument(name) => ("Option takes no argument", name),
+        Fail::UnrecognizedOption(name) | Fail::OptionMissing(name) | Fail::OptionDuplicated(name) => {
+            ("Invalid option", name)
+        }
+    };
+    Error::new(format!("{reason} [{}{name}]", if name.chars().count() == 1 { "-" } else { "--" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::options::{defaults, flags};
+
+    fn known() -> Vec<Flag> {
+        [flags::SWEEP, flags::CHECKED, &[flags::FULL, flags::TYPE]].concat()
+    }
+
+    fn split(line: &str) -> Result<CommandLine> {
+        CommandLine::split(&line.split(' ').map(String::from).collect::<Vec<_>>(), &known())
+    }
+
+    #[test]
+    fn every_spelling_of_a_flag_is_the_same() {
+        for line in ["-i 10", "--iterations=10", "--iterations 10", "--iter 10", "--it=10"] {
+            assert_eq!(split(line), split("-i10"), "{line}");
+        }
+    }
+
+    #[test]
+    fn an_optional_argument_counts_only_when_attached() {
+        for line in ["-f -c D D", "-fc D D", "-f --validation D D"] {
+            let expected = [("full", String::new()), ("validation", String::new())];
+            assert_eq!(
+                split(line).unwrap(),
+                CommandLine { flags: expected.into(), words: vec!["D".into(); 2] }
+            );
+        }
+        assert_eq!(split("-z50,99").unwrap().flags, [("tail-lat", "50,99".to_owned())]);
+    }
+
+    #[test]
+    fn the_last_repeat_wins_but_types_add_up() {
+        let mut options = defaults::latency();
+        split("-i 5 -T mpi_int -i 7 -T mpi_float").unwrap().apply(&known(), &mut options).unwrap();
+        assert_eq!((options.iterations.at(1), options.elements.len()), (7, 2));
+    }
+
+    #[test]
+    fn errors_name_the_flag() {
+        assert_eq!(split("-Z").unwrap_err().to_string(), "Invalid option [-Z]");
+        let error = split("-i 1e3").unwrap().apply(&known(), &mut defaults::latency()).unwrap_err();
+        assert!(error.to_string().ends_with(" [-i 1e3]"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::config())]
+
+        #[test]
+        fn any_line_gives_options_or_a_reason(line in "(-{0,2}[micxzfTé=]{0,3}[0-9:,^-]{0,4} ){0,5}") {
+            let outcome = split(&line).and_then(|line| line.apply(&known(), &mut defaults::latency()));
+            prop_assert!(outcome.err().is_none_or(|error| error.to_string().ends_with(']')));
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Rows as CSV, each with the essentials of its run, so that files can be joined and filtered.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::files::Format;
+use crate::measure::figures::*;
+use crate::options::defaults::PERCENTILES;
+use crate::results::{Floor, Row, Run};
+
+const OF_ROW: &str = "benchmark size value unit iterations datatype series median interval_low interval_high \
+                      sample stopped validation";
+const FIGURES: [&str; 15] = [
+    MIN,
+    MAX,
+    SLOWEST,
+    BUS_BANDWIDTH,
+    MESSAGE_RATE,
+    TRANSMIT_SIZE,
+    INIT,
+    COMPUTE,
+    TEST,
+    WAIT,
+    PURE,
+    PURE_MIN,
+    PURE_MAX,
+    OVERLAP,
+    RAW_OVERLAP,
+];
+const OF_RUN: &str = "other floor_us ranks hosts memory settings mpi libraries variables date command status";
+
+pub(super) struct Csv {
+    percentiles: Vec<String>,
+    has_header: bool,
+    benchmark: String,
+    /// The cells from `floor_us` to `command`.
+    of_run: Vec<String>,
+}
+
+/// Spreadsheets would run text that starts as a formula does.
+fn text(cell: &str) -> String {
+    if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
+}
+
+fn number(cell: Option<f64>) -> String {
+    cell.map(|number| number.to_string()).unwrap_or_default()
+}
+
+fn word(cell: impl Serialize) -> String {
+    serde_json::json!(cell).as_str().map(text).unwrap_or_default()
+}
+
+fn pairs<'a, Value: std::fmt::Display>(pairs: impl IntoIterator<Item = (&'a String, Value)>) -> String {
+    text(&pairs.into_iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "))
+}
+
+fn line(cells: &[String]) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(cells).expect("memory takes any record");
+    String::from_utf8_lossy(&writer.into_inner().expect("memory takes any record")).into_owned()
+}
+
+impl Csv {
+    pub fn new(percentiles: &[u8]) -> Self {
+        let percentiles: BTreeSet<&u8> = PERCENTILES.iter().chain(percentiles).collect();
+        let percentiles = percentiles.iter().map(|percent| format!("p{percent}")).collect();
+        Self { percentiles, has_header: false, benchmark: String::new(), of_run: Vec::new() }
+    }
+
+    fn titles(&self) -> Vec<String> {
+        let percentiles = self.percentiles.iter().map(String::as_str);
+        let titles =
+            OF_ROW.split_whitespace().chain(percentiles).chain(FIGURES).chain(OF_RUN.split_whitespace());
+        titles.map(String::from).collect()
+    }
+
+    /// A line with no figures.
+    fn status_line(&self, status: &str) -> String {
+        let blanks = vec![String::new(); self.titles().len() - 2];
+        line(&[vec![self.benchmark.clone()], blanks, vec![status.into()]].concat())
+    }
+}
+
+impl Format for Csv {
+    fn begin(&mut self, run: &Run) -> String {
+        let setup = &run.setup;
+        let distinct = |cells: BTreeSet<&str>| text(&Vec::from_iter(cells).join(" "));
+        self.benchmark = text(&run.benchmark);
+        self.of_run = vec![
+            number(run.floor.map(|floor| floor.before_us)),
+            setup.ranks.len().to_string(),
+            distinct(setup.ranks.iter().map(|rank| rank.host.as_str()).collect()),
+            distinct(setup.ranks.iter().map(|rank| rank.memory.as_str()).collect()),
+            pairs(&setup.settings),
+            word(setup.mpi.as_ref().map(|mpi| &mpi.version)),
+            pairs(&setup.libraries),
+            pairs(&setup.variables),
+            setup.date.clone(),
+            text(&setup.command.join(" ")),
+        ];
+        let header = if self.has_header { String::new() } else { line(&self.titles()) };
+        self.has_header = true;
+        header
+            + &run
+                .skipped
+                .as_ref()
+                .map(|reason| self.status_line(&format!("skipped: {reason}")))
+                .unwrap_or_default()
+    }
+
+    fn row(&mut self, row: &Row) -> String {
+        let samples = row.samples.as_ref();
+        let interval = samples.and_then(|samples| samples.interval);
+        let mut cells = vec![
+            self.benchmark.clone(),
+            row.size.to_string(),
+            row.value.to_string(),
+            text(&row.unit),
+            row.iterations.to_string(),
+            word(&row.datatype),
+            word(&row.series),
+            number(samples.map(|samples| samples.median)),
+            number(interval.map(|[low, _]| low)),
+            number(interval.map(|[_, high]| high)),
+            word(samples.map(|samples| samples.each)),
+            word(row.stopped),
+            word(row.validation),
+        ];
+        let percentile = |name| number(samples.and_then(|samples| samples.percentiles.get(name).copied()));
+        cells.extend(self.percentiles.iter().map(percentile));
+        cells.extend(FIGURES.map(|name| number(row.figures.get(name).copied())));
+        cells.push(pairs(row.figures.iter().filter(|(name, _)| !FIGURES.contains(&name.as_str()))));
+        cells.extend(self.of_run.iter().cloned().chain([String::new()]));
+        line(&cells)
+    }
+
+    fn end(&mut self, _: Option<Floor>) -> String {
+        String::new()
+    }
+
+    fn finish(&mut self) -> String {
+        String::new()
+    }
+
+    fn partial_ending(&self) -> String {
+        self.status_line("partial")
+    }
+}

@@ -1,0 +1,73 @@
+//! [`crate::results::Results`] as JSON, in pieces.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::files::Format;
+use crate::results::{FORMAT, Floor, Row, Run, Setup};
+
+#[derive(Default)]
+pub(super) struct Json {
+    runs: usize,
+    open_run: Option<OpenRun>,
+}
+
+struct OpenRun {
+    rows: usize,
+    floor: Option<Floor>,
+}
+
+#[derive(Serialize)]
+struct Head<'a> {
+    benchmark: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<&'a str>,
+    #[serde(flatten)]
+    setup: &'a Setup,
+}
+
+fn text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("results are plain data")
+}
+
+fn run_ending(floor: Option<Floor>, partial: bool) -> String {
+    let floor = floor.map(|floor| format!(r#","floor":{}"#, json!(floor))).unwrap_or_default();
+    format!(r#"]{floor},"partial":{partial}}}"#)
+}
+
+impl Json {
+    fn opening(&self) -> String {
+        if self.runs == 0 { format!(r#"{{"format":{FORMAT},"runs":["#) } else { String::new() }
+    }
+}
+
+impl Format for Json {
+    fn begin(&mut self, run: &Run) -> String {
+        let before = if self.runs == 0 { self.opening() } else { ",".into() };
+        let head =
+            text(&Head { benchmark: &run.benchmark, skipped: run.skipped.as_deref(), setup: &run.setup });
+        self.runs += 1;
+        self.open_run = Some(OpenRun { rows: 0, floor: run.floor });
+        format!("{before}\n{},\"rows\":[", &head[..head.len() - 1])
+    }
+
+    fn row(&mut self, row: &Row) -> String {
+        let run = self.open_run.as_mut().expect("a row belongs to a run");
+        run.rows += 1;
+        format!("{}\n  {}", if run.rows > 1 { "," } else { "" }, text(row))
+    }
+
+    fn end(&mut self, floor: Option<Floor>) -> String {
+        self.open_run = None;
+        run_ending(floor, false)
+    }
+
+    fn finish(&mut self) -> String {
+        format!("{}\n],\"partial\":false}}\n", self.opening())
+    }
+
+    fn partial_ending(&self) -> String {
+        let run = self.open_run.as_ref().map(|run| run_ending(run.floor, true)).unwrap_or_default();
+        format!("{run}\n],\"partial\":true}}\n")
+    }
+}

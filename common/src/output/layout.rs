@@ -1,0 +1,168 @@
+//! The shape of a benchmark's table, as OMB prints it.
+
+use crate::measure::figures;
+use crate::options::{ExtraColumn, Options};
+use crate::results::{Row, Validation};
+
+const FIELD_WIDTH: usize = 18;
+
+/// What a row begins with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Size,
+    /// The first figure, under a title that starts the header.
+    Nothing,
+    /// The row's series, under this title and in this width.
+    Series(&'static str, usize),
+    /// One line for each size, with a field for each of `-V`'s windows.
+    SizeByWindow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cell {
+    Value,
+    Figure(&'static str),
+    WholeFigure(&'static str),
+    Iterations,
+    Percentile(u8),
+    /// With the words for passing and failing.
+    Verdict([&'static str; 2]),
+}
+
+impl Cell {
+    pub(super) fn text(self, row: &Row) -> String {
+        let decimal = |figure: Option<&f64>| figure.map(|figure| format!("{figure:.2}"));
+        let text = match self {
+            Self::Value => decimal(Some(&row.value)),
+            Self::Figure(name) => decimal(row.figures.get(name)),
+            Self::WholeFigure(name) => row.figures.get(name).map(|figure| format!("{figure:.0}")),
+            Self::Iterations => Some(row.iterations.to_string()),
+            Self::Percentile(percent) => decimal(
+                row.samples.as_ref().and_then(|samples| samples.percentiles.get(&format!("p{percent}"))),
+            ),
+            Self::Verdict(words) => {
+                row.validation.map(|verdict| words[usize::from(verdict == Validation::Fail)].into())
+            }
+        };
+        text.unwrap_or_else(|| "-".into())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub title: String,
+    pub cell: Cell,
+    pub title_width: usize,
+    pub width: usize,
+}
+
+impl Column {
+    pub fn new(title: impl Into<String>, cell: Cell) -> Self {
+        let width = if cell == Cell::Iterations { 12 } else { FIELD_WIDTH };
+        Self { title: title.into(), cell, title_width: width, width }
+    }
+
+    pub fn figure(title: &str, name: &'static str) -> Self {
+        Self::new(title, Cell::Figure(name))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub before_title: Vec<String>,
+    pub after_title: Vec<String>,
+    /// Each type's table starts with the title again.
+    pub repeats_title: bool,
+    pub names_datatype: bool,
+    pub after_datatype: Vec<String>,
+    pub key: Key,
+    /// Those that `-c`, `-z`, `-D` and `--columns` add follow by themselves.
+    pub columns: Vec<Column>,
+    pub verdicts: [&'static str; 2],
+    /// How the title of a percentile ends.
+    pub tail: &'static str,
+}
+
+impl Layout {
+    /// A blank line, the title, the datatype, and one column of times.
+    pub fn times(title: &str) -> Self {
+        Self {
+            before_title: vec![String::new()],
+            after_title: Vec::new(),
+            repeats_title: false,
+            names_datatype: true,
+            after_datatype: Vec::new(),
+            key: Key::Size,
+            columns: vec![Column::new(title, Cell::Value)],
+            verdicts: ["Pass", "Fail"],
+            tail: "Lat(us)",
+        }
+    }
+
+    pub fn rates(title: &str) -> Self {
+        Self { tail: "BW(MB/s)", ..Self::times(title) }
+    }
+
+    pub fn latency(full: bool) -> Self {
+        let mut layout = Self::times("Avg Latency(us)");
+        if full {
+            layout.columns.extend([
+                Column::figure("Min Latency(us)", figures::MIN),
+                Column::figure("Max Latency(us)", figures::MAX),
+                Column::new("Iterations", Cell::Iterations),
+            ]);
+        }
+        layout
+    }
+
+    pub fn bandwidth() -> Self {
+        Self::rates("Bandwidth (MB/s)")
+    }
+
+    pub fn overlap(full: bool) -> Self {
+        let columns = [
+            ("Compute(us)", figures::COMPUTE, true),
+            ("Coll. Init(us)", figures::INIT, full),
+            ("MPI_Test(us)", figures::TEST, full),
+            ("MPI_Wait(us)", figures::WAIT, full),
+            ("Pure Comm.(us)", figures::PURE, true),
+            ("Min Comm.(us)", figures::PURE_MIN, full),
+            ("Max Comm.(us)", figures::PURE_MAX, full),
+            ("Overlap(%)", figures::OVERLAP, true),
+        ];
+        let mut layout = Self::times("Overall(us)");
+        let shown = columns.into_iter().filter(|&(_, _, is_shown)| is_shown);
+        layout.columns.extend(shown.map(|(title, name, _)| Column::figure(title, name)));
+        layout.after_title =
+            vec!["# Overall = Coll. Init + Compute + MPI_Test + MPI_Wait".into(), String::new()];
+        layout
+    }
+
+    /// For a benchmark that moves no data.
+    pub fn without_size(mut self) -> Self {
+        let first = &mut self.columns[0];
+        first.title = format!("# {}", first.title);
+        (first.title_width, first.width) = (first.title.len(), first.title.len());
+        Self { key: Key::Nothing, names_datatype: false, ..self }
+    }
+
+    pub(super) fn add_optional_columns(&mut self, options: &Options) {
+        let validation = options.validation.then(|| Column::new("Validation", Cell::Verdict(self.verdicts)));
+        let percentile =
+            |&percent: &u8| Column::new(format!("P{percent} Tail {}", self.tail), Cell::Percentile(percent));
+        let transmitted = Column::new("Transmit Size", Cell::WholeFigure(figures::TRANSMIT_SIZE));
+        let extra = |column: &ExtraColumn| match column {
+            ExtraColumn::Slowest if self.tail.starts_with("BW") => {
+                Column::figure("Slowest(MB/s)", figures::SLOWEST)
+            }
+            ExtraColumn::Slowest => Column::figure("Slowest(us)", figures::SLOWEST),
+            ExtraColumn::Bus => Column::figure("Bus BW(MB/s)", figures::BUS_BANDWIDTH),
+        };
+        let optional: Vec<Column> = (validation.into_iter())
+            .chain(options.percentiles.iter().map(percentile))
+            .chain(options.derived.is_some().then_some(transmitted))
+            .chain(options.columns.iter().map(extra))
+            .collect();
+        self.columns.extend(optional);
+    }
+}

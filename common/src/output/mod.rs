@@ -1,0 +1,31 @@
+//! Thin printers of the same rows: OMB's table, JSON, CSV and plots.
+
+mod csv;
+mod destination;
+mod files;
+mod graphs;
+mod json;
+mod layout;
+mod table;
+
+use std::io::{self, Write};
+
+pub use files::Files;
+pub(crate) use graphs::Graphs;
+pub use layout::{Cell, Column, Key, Layout};
+pub(crate) use table::Table;
+
+use crate::{Context, Result};
+
+/// Writes to the standard output at once. Unlike `print!`, it makes an error of a closed pipe.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+        .context("cannot write to the standard output")
+}
+
+pub fn note_lines(notes: &[String]) -> String {
+    notes.iter().map(|note| format!("# note: {note}\n")).collect()
+}

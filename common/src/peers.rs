@@ -1,0 +1,104 @@
+//! How the measuring loop sees the other ranks, whatever carries their messages.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Result, bail};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    Sum,
+    Min,
+    Max,
+}
+
+/// A group of ranks. All of them make each call, apart from `rank` and `size`; a failure ends the job.
+pub trait Peers {
+    fn rank(&self) -> usize;
+    fn size(&self) -> usize;
+    fn barrier(&self);
+    /// Combines the ranks' values position by position, and leaves the same result on every rank.
+    fn reduce(&self, values: &mut [f64], fold: Fold);
+    /// Gives every rank the root's bytes.
+    fn broadcast(&self, root: usize, bytes: &mut Vec<u8>);
+    /// Gives rank 0 every rank's bytes, in order, and the others nothing.
+    fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>>;
+
+    /// The nanoseconds to add to this rank's [`crate::clock::now`] to get rank 0's.
+    fn clock_offset(&self) -> Result<i64> {
+        bail!("these ranks have no common clock")
+    }
+}
+
+impl dyn Peers + '_ {
+    pub fn fold(&self, value: f64, fold: Fold) -> f64 {
+        let mut values = [value];
+        self.reduce(&mut values, fold);
+        values[0]
+    }
+
+    /// The lowest rank on which the condition holds.
+    pub fn first(&self, condition: bool) -> Option<usize> {
+        let first = self.fold(if condition { self.rank() } else { self.size() } as f64, Fold::Min) as usize;
+        (first < self.size()).then_some(first)
+    }
+
+    /// Fails on every rank if it failed on any, with the lowest such rank's message.
+    pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
+        let Some(failed) = self.first(outcome.is_err()) else { return outcome };
+        let message = self.share(failed, outcome.err().map(|error| error.to_string()).unwrap_or_default());
+        Err(Error::agreed(if failed == 0 { message } else { format!("{message} (on rank {failed})") }))
+    }
+
+    /// The root's value, on every rank.
+    pub fn share<T: Serialize + DeserializeOwned>(&self, root: usize, value: T) -> T {
+        let mut bytes = encode(&value);
+        self.broadcast(root, &mut bytes);
+        decode(&bytes)
+    }
+
+    /// Every rank's value on rank 0, and nothing on the others.
+    pub fn collect<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+        self.gather(&encode(value)).iter().map(|bytes| decode(bytes)).collect()
+    }
+
+    /// Every rank's value, on every rank.
+    pub fn exchange<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+        self.share(0, self.collect(value))
+    }
+}
+
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("plain data can be written as JSON")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    serde_json::from_slice(bytes).expect("all ranks run the same program")
+}
+
+/// A group of one.
+pub struct Alone;
+
+impl Peers for Alone {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn barrier(&self) {}
+
+    fn reduce(&self, _: &mut [f64], _: Fold) {}
+
+    fn broadcast(&self, _: usize, _: &mut Vec<u8>) {}
+
+    fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
+        vec![bytes.to_vec()]
+    }
+
+    fn clock_offset(&self) -> Result<i64> {
+        Ok(0)
+    }
+}

@@ -1,0 +1,249 @@
+//! Runs a [`Plan`] over its types and sizes: allocates, measures, checks, and prints each row.
+
+mod pool;
+mod report;
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::census::{self, Census, Demand};
+use crate::counters::Counters;
+use crate::element::Element;
+use crate::measure::{self, Measured, Method, Operation, figures};
+use crate::memory::{Devices, Memory};
+use crate::options::Options;
+use crate::output::{Files, Graphs, Table};
+use crate::peers::{Fold, Peers};
+use crate::plan::{Plan, Point};
+use crate::program::Program;
+use crate::results::{Floor, Mpi, Run, Validation};
+use crate::validate::Checker;
+use crate::{Context, Error, Result, alarm, bail, floor, machine};
+use pool::Pool;
+use report::Report;
+
+/// What the layer that starts the ranks knows.
+pub struct Job<'a> {
+    pub program: &'a Program,
+    pub options: &'a Options,
+    pub devices: &'a Devices,
+    pub world: &'a dyn Peers,
+    /// The ranks that measure together: the world, or with `--split node` those of this node.
+    pub peers: &'a dyn Peers,
+    pub mpi: Option<Mpi>,
+    pub notes: Vec<String>,
+    /// What to tell a user whose library crashes on device memory.
+    pub device_advice: &'a str,
+}
+
+/// A run that has passed every check that can be made before measuring.
+pub struct Sweep<'a> {
+    job: Job<'a>,
+    plan: &'a dyn Plan,
+    tables: Vec<(Element, Vec<Point>)>,
+    pool: Pool,
+    census: Census,
+    counters: Option<Counters>,
+    graphs: Option<Graphs>,
+}
+
+impl<'a> Sweep<'a> {
+    /// Every error is agreed, and nothing has been printed or written.
+    pub fn prepare(plan: &'a dyn Plan, mut job: Job<'a>) -> Result<Self> {
+        let Job { program, options, world, .. } = job;
+        let memory = job.devices.memory(plan.side());
+        let tables = tables(plan, &mut job)?;
+        let points: Vec<Point> = tables.iter().flat_map(|(_, points)| points.clone()).collect();
+        let checked = points.iter().filter(|_| options.validation).map(Point::for_checking);
+        let needs = points.iter().cloned().chain(checked).map(|point| plan.needs(&point));
+        let needs = world.agree(needs.collect::<Result<Vec<_>>>())?;
+
+        let demand = Demand {
+            memory,
+            bytes: Pool::peak(&needs),
+            host_bytes: sample_bytes(options, &points),
+            threads: plan.threads(),
+        };
+        let mut census = Census::take(world, &demand)?;
+        if points.iter().any(|point| point.derived.is_some() && point.payload() == 0 && point.size > 0) {
+            job.notes.push(
+                "at sizes below the stride the derived type is empty, so those rows move nothing".into(),
+            );
+        }
+        census
+            .setup
+            .notes
+            .extend([job.devices.notes.clone(), job.notes.clone(), plan.notes(&points)].concat());
+
+        let counters = world.agree(options.papi.as_ref().map(Counters::open).transpose())?;
+        let is_drawing = world.rank() == 0 && !options.graphs.is_empty();
+        let graphs =
+            world.agree(is_drawing.then(|| Graphs::new(&program.name, &options.graphs)).transpose())?;
+        let pool = world.agree(Pool::new(memory, &needs))?;
+        Ok(Self { job, plan, tables, pool, census, counters, graphs })
+    }
+
+    /// Only rank 0's `files` are written.
+    pub fn run(mut self, files: &mut Files) -> Result<()> {
+        let Job { program, options, world, peers, .. } = self.job;
+        let log = self.create_side_files()?;
+        let is_recorded = world.share(0, options.json.is_some() || options.csv.is_some());
+        let takes_floor = is_recorded && self.census.has_floor;
+        let before_us = takes_floor.then(|| floor::measure(world)).flatten();
+        let floor = before_us.map(|before_us| Floor { before_us, after_us: None });
+
+        let node = (options.split.is_some() && peers.rank() == 0).then(machine::host_name);
+        let nodes = if options.split.is_some() {
+            world.collect(&node).into_iter().flatten().collect()
+        } else {
+            Vec::new()
+        };
+        let title = program.title_line(&self.job.devices.title_suffix());
+        let table = Table::new(self.plan.layout(), title, options, nodes);
+        let mut report = Report::new(world, files, table);
+        report.begin(&self.record(floor, is_recorded))?;
+
+        for (element, points) in &self.tables {
+            report.begin_table(*element)?;
+            let mut checker = options.validation.then(|| Checker::new(*element, log.clone()));
+            for point in points {
+                let (Measured { mut row, each }, failure) = self.measure(point, checker.as_mut())?;
+                self.graphs.iter_mut().for_each(|graphs| graphs.add(&row, each.clone()));
+                row.series = node.clone().or(row.series);
+                let rows = match options.split {
+                    Some(_) => world.collect(&node.is_some().then_some(row)).into_iter().flatten().collect(),
+                    None => vec![row],
+                };
+                report.rows(&rows)?;
+                if let Some(failed) = world.first(failure.is_some()) {
+                    report.validation_failed(point.size)?;
+                    return Err(Error::agreed(world.share(failed, failure).unwrap_or_default()));
+                }
+            }
+            report.end_table()?;
+        }
+        alarm::doing("after its last size", "");
+        let after_us = takes_floor.then(|| floor::measure(world)).flatten();
+        report.end(floor.map(|floor| Floor { after_us, ..floor }), &self.plan.epilogue(self.tables.len()))?;
+        alarm::resting(|| world.agree(self.graphs.as_ref().map_or(Ok(()), Graphs::draw)))
+    }
+
+    /// Gives the row, and the account of a failed validation.
+    fn measure(&self, point: &Point, checker: Option<&mut Checker>) -> Result<(Measured, Option<String>)> {
+        let Job { options, world, peers, .. } = self.job;
+        let method = Method { counters: self.counters.as_ref(), ..Method::new(options, point.size) };
+        let mut measured =
+            self.with_operation(point, |operation| measure::measure(operation, peers, &method))?;
+        if let Some(counters) = &self.counters {
+            world.agree(counters.write(point.size, world))?;
+        }
+        let row = &mut measured.row;
+        row.datatype = self.plan.layout().names_datatype.then(|| point.element.name().into());
+        row.series = point.series.clone();
+        if point.derived.is_some() {
+            row.figures.insert(figures::TRANSMIT_SIZE.into(), point.payload() as f64);
+        }
+        let Some(checker) = checker else { return Ok((measured, None)) };
+        let check = |operation: &mut Operation| checker.check(operation, peers, point.size, row.iterations);
+        let failure = self.with_operation(&point.for_checking(), check)?;
+        row.validation = Some(if failure.is_some() { Validation::Fail } else { Validation::Pass });
+        Ok((measured, failure))
+    }
+
+    fn with_operation<T>(&self, point: &Point, run: impl FnOnce(&mut Operation) -> Result<T>) -> Result<T> {
+        let memory = self.pool.memory();
+        let place = format!("at size {} on {} memory", point.size, memory.name());
+        alarm::doing(&format!("while setting up {place}"), self.advice(memory));
+        self.pool.lend(&self.plan.needs(point)?, |buffers| {
+            let mut operation = self.plan.operation(point, buffers)?;
+            let pass = if point.checking { " while validating" } else { "" };
+            alarm::doing(&format!("in {} {place}{pass}", operation.calls), self.advice(memory));
+            run(&mut operation)
+        })
+    }
+
+    fn advice(&self, memory: &dyn Memory) -> &str {
+        if memory.device().is_some() { self.job.device_advice } else { "" }
+    }
+
+    /// Makes the files of `-P` and `-c log`, and returns this rank's log.
+    fn create_side_files(&self) -> Result<Option<PathBuf>> {
+        let Job { options, world, .. } = self.job;
+        if let Some(directory) = &options.validation_log {
+            let doing = format!("cannot make the directory {} for the validation logs", directory.display());
+            // Rank 0 refuses to mix two runs' logs; the others may be on nodes that do not see its directory.
+            world.agree(if world.rank() == 0 {
+                fs::create_dir(directory).context(&doing)
+            } else {
+                Ok(())
+            })?;
+            world.agree(fs::create_dir_all(directory).context(&doing))?;
+        }
+        if let Some(counters) = &self.counters {
+            world.agree(if world.rank() == 0 { counters.create_file() } else { Ok(()) })?;
+        }
+        Ok(options
+            .validation_log
+            .as_ref()
+            .map(|directory| directory.join(format!("log-{}.log", world.rank()))))
+    }
+
+    fn record(&self, floor: Option<Floor>, is_recorded: bool) -> Run {
+        let Job { program, options, world, .. } = self.job;
+        let mut setup = self.census.setup.clone();
+        if is_recorded && world.rank() == 0 {
+            census::complete_record(&mut setup);
+            setup.mpi = self.job.mpi.clone();
+            setup.settings = options.settings();
+        }
+        Run { benchmark: program.name.clone(), setup, floor, ..Run::default() }
+    }
+}
+
+/// The types and points to measure, less those that `-M` rules out.
+fn tables(plan: &dyn Plan, job: &mut Job) -> Result<Vec<(Element, Vec<Point>)>> {
+    let Job { options, world, .. } = *job;
+    let elements = options.elements.iter().filter_map(|&asked| plan.element(asked));
+    let mut tables: Vec<_> = elements.map(|element| (element, plan.points(options, element))).collect();
+    if let Some(limit) = options.memory_limit {
+        // Ranks differ in what they need, as a root does from the others.
+        let largest =
+            |point: &Point| plan.needs(point).map_or(f64::MAX, |needs| needs.send.max(needs.receive) as f64);
+        let too_large =
+            tables.iter().flat_map(|(_, points)| points).filter(|point| largest(point) > limit as f64);
+        let first_cut =
+            world.fold(too_large.map(|point| point.size as f64).fold(f64::MAX, f64::min), Fold::Min);
+        tables.iter_mut().for_each(|(_, points)| points.retain(|point| (point.size as f64) < first_cut));
+        if first_cut < f64::MAX {
+            job.notes.push(
+                "the sweep is cut short to stay within -M; its last row is the largest size that fits".into(),
+            );
+        }
+    }
+    world.agree(check_points(&tables, options)).map(|()| tables)
+}
+
+fn check_points(tables: &[(Element, Vec<Point>)], options: &Options) -> Result<()> {
+    let mut points = tables.iter().flat_map(|(_, points)| points).peekable();
+    if points.peek().is_none() {
+        bail!(
+            "there is nothing to measure: no size of -m holds a message of this type, or none fits within -M"
+        );
+    }
+    let largest = options.sizes.largest();
+    if let Some(point) = points.find(|point| point.derived.is_some() && point.reach() > largest) {
+        bail!(
+            "the blocks of -D reach {} bytes, beyond the buffer of the largest size, {largest}; raise -m",
+            point.reach()
+        );
+    }
+    Ok(())
+}
+
+/// What `-z` and `-G` keep: the samples, a sorted copy or two, and for plots every size's.
+fn sample_bytes(options: &Options, points: &[Point]) -> u64 {
+    let counts = points.iter().map(|point| options.iterations.at(point.size));
+    let plotted = if options.graphs.is_empty() { 0 } else { counts.clone().sum() };
+    let sorted = if options.keeps_each_iteration() { 3 * counts.max().unwrap_or(0) } else { 0 };
+    (plotted + sorted) * size_of::<f64>() as u64
+}

@@ -1,0 +1,119 @@
+//! The validation pass: fills, runs one untimed iteration, and compares every element on every rank.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use crate::element::Element;
+use crate::measure::Operation;
+use crate::memory::Span;
+use crate::pattern::{Content, Pattern, Patterns};
+use crate::peers::Peers;
+use crate::{Context, Result};
+
+pub struct Checker {
+    patterns: Patterns,
+    /// Runs on from size to size, so that nothing left over from one can pass in the next.
+    round: u64,
+    /// This rank's log of wrong elements.
+    log: Option<PathBuf>,
+}
+
+/// A stretch that does not hold what it should.
+struct Damage<'a> {
+    span: Span<'a>,
+    pattern: Pattern,
+    content: Content,
+    offset: usize,
+    iteration: u64,
+}
+
+impl Checker {
+    pub fn new(element: Element, log: Option<PathBuf>) -> Self {
+        Self { patterns: Patterns::new(element), round: 0, log }
+    }
+
+    /// Checks at least this many messages. Every rank gets the lowest failing rank's account, if any failed.
+    pub fn check(
+        &mut self,
+        operation: &mut Operation,
+        peers: &dyn Peers,
+        size: usize,
+        messages: u64,
+    ) -> Result<Option<String>> {
+        let Operation { work, habits, .. } = operation;
+        let mut account = None;
+        // The second round shows that the data was not there by chance.
+        for iteration in 0..messages.div_ceil(habits.messages.max(1) as u64).max(2) {
+            self.round += 1;
+            let flows = (habits.flows)(iteration);
+            for &(span, content) in flows.sent.iter().chain(&flows.primed) {
+                span.fill(&self.patterns.of(content, self.round))?;
+            }
+            (habits.open)();
+            work.time(iteration..iteration + 1);
+            (habits.close)();
+            // After a failure this rank only keeps step with the others.
+            if account.is_none() {
+                account = self.compare(&flows.expected, iteration, size, peers.rank())?;
+            }
+        }
+        Ok(peers.first(account.is_some()).and_then(|failed| peers.share(failed, account)))
+    }
+
+    fn compare(
+        &mut self,
+        expected: &[(Span, Content)],
+        iteration: u64,
+        size: usize,
+        rank: usize,
+    ) -> Result<Option<String>> {
+        let mut account = None;
+        for &(span, content) in expected {
+            let pattern = self.patterns.of(content, self.round);
+            if let Some(offset) = span.first_difference(&pattern)? {
+                let damage = Damage { span, pattern, content, offset, iteration };
+                account = account.or(Some(self.describe(&damage, size, rank)?));
+                self.write_log(&damage, size)?;
+            }
+        }
+        Ok(account)
+    }
+
+    fn describe(&self, damage: &Damage, size: usize, rank: usize) -> Result<String> {
+        let element = self.patterns.element();
+        let (index, bytes) = (damage.offset / element.bytes(), element.bytes());
+        let found = element.show(&damage.span.part(index * bytes, bytes).to_vec()?);
+        let expected = element.show(&damage.pattern.from(index * bytes)[..bytes]);
+        let what = match damage.content {
+            Content::Message { from, .. } | Content::Term { rank: from, .. } => {
+                format!("the data from rank {from}")
+            }
+            Content::Sum { .. } => "the sum".into(),
+        };
+        Ok(format!(
+            "validation failed on rank {rank} at size {size}, iteration {}: in {what}, {} index {index}: \
+             expected {expected}, found {found}",
+            damage.iteration,
+            element.name(),
+        ))
+    }
+
+    fn write_log(&self, damage: &Damage, size: usize) -> Result<()> {
+        let Some(path) = &self.log else { return Ok(()) };
+        let (element, found) = (self.patterns.element(), damage.span.to_vec()?);
+        let write = || {
+            let mut log = BufWriter::new(File::options().create(true).append(true).open(path)?);
+            writeln!(log, "Size: {size}, Iteration:{}, Datatype: {}", damage.iteration, element.name())?;
+            writeln!(log, "{:<10}{:>18}{:>18}", "Position", "Expected", "Actual")?;
+            for (index, found) in found.chunks_exact(element.bytes()).enumerate() {
+                let expected = &damage.pattern.from(index * found.len())[..found.len()];
+                if found != expected {
+                    writeln!(log, "{index:<10}{:>18}{:>18}", element.show(expected), element.show(found))?;
+                }
+            }
+            log.flush()
+        };
+        write().context(format_args!("cannot write {}", path.display()))
+    }
+}
