@@ -82,7 +82,8 @@ pub fn numa_node(pci: &str) -> Option<u32> {
 
 /// The files of the communication libraries that are mapped into this process.
 pub fn loaded_libraries() -> BTreeMap<String, String> {
-    const STEMS: [(&str, &str); 8] = [
+    const STEMS: [(&str, &str); 9] = [
+        ("libmf_smem", "memfabric"),
         ("libmpi", "mpi"),
         ("libmpich", "mpi"),
         ("libucp", "ucx"),

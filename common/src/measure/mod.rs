@@ -44,6 +44,10 @@ pub struct Method<'a> {
     pub stop: Stop,
     /// Time and keep every iteration, which puts the clock inside the loop.
     pub keeps_each: bool,
+    /// The ranks warm up and stop together, but each gets a row from its own times alone.
+    pub keeps_ranks_apart: bool,
+    /// The fewest iterations between two readings of the clock, for work far shorter than a message.
+    pub least_batch: u64,
     pub percentiles: &'a [u8],
     pub buffer_state: BufferState,
     pub start: Start,
@@ -60,6 +64,8 @@ impl<'a> Method<'a> {
             warmup: warmup + if options.validation { options.validation_warmup } else { 0 },
             stop: if options.adaptive { adaptive } else { Stop::Count(options.iterations.at(size)) },
             keeps_each: options.keeps_each_iteration(),
+            keeps_ranks_apart: false,
+            least_batch: 1,
             percentiles: &options.percentiles,
             buffer_state: options.buffer_state,
             start: options.start,
@@ -70,7 +76,7 @@ impl<'a> Method<'a> {
 }
 
 pub struct Measured {
-    /// The same on every rank.
+    /// The same on every rank, unless [`Method::keeps_ranks_apart`].
     pub row: Row,
     /// With [`Method::keeps_each`], every iteration's figure in order.
     pub each: Vec<f64>,

@@ -6,7 +6,7 @@ use super::tally::{Laps, Pass, Tally};
 use super::{Method, Pace, Role, Stop, Work, adaptive};
 use crate::memory::Span;
 use crate::options::{BufferState, Start};
-use crate::peers::Peers;
+use crate::peers::{Alone, Peers};
 use crate::results::Stopped;
 use crate::{Result, alarm};
 
@@ -43,7 +43,8 @@ impl<'r, 'a> Runner<'r, 'a> {
         // One rank's flushing or rewriting must not fall in another's timed interval.
         let before = pace.before.max((method.buffer_state != BufferState::Hot).into());
         let pace = if common_start.is_some() { Pace::BACK_TO_BACK } else { Pace { before, ..pace } };
-        let tally = Tally::new(peers, habits.role, method.keeps_each);
+        let pooled = if method.keeps_ranks_apart { &Alone } else { peers };
+        let tally = Tally::new(pooled, habits.role, method.keeps_each);
         let laps = Laps { seconds: Vec::with_capacity(MOST_LAPS as usize), phases: Vec::new() };
         Ok(Self { work, habits, pace, peers, method, common_start, laps, tally, next_iteration: 0 })
     }
@@ -62,7 +63,8 @@ impl<'r, 'a> Runner<'r, 'a> {
         let start_counters = || counters.map_or(Ok(()), |counters| counters.start());
         let stopped = match self.method.stop {
             Stop::Count(iterations) => {
-                let per_batch = iterations.div_ceil(BATCHES).max(LEAST_BATCH_WEIGHT.div_ceil(self.weight()));
+                let least_batch = LEAST_BATCH_WEIGHT.div_ceil(self.weight()).max(self.method.least_batch);
+                let per_batch = iterations.div_ceil(BATCHES).max(least_batch);
                 start_counters()?;
                 self.time(
                     iterations,

@@ -22,10 +22,10 @@ pub(crate) fn use_threads(count: usize) {
     THREADS.get_or_init(|| count);
 }
 
-/// Started on first use; its threads sleep whenever they have no piece.
-fn pool_for(span: Span) -> Option<&'static ThreadPool> {
+/// The rank's own CPUs, if this many bytes are worth sharing out. The threads sleep whenever they have no piece.
+pub fn threads_for(bytes: usize) -> Option<&'static ThreadPool> {
     static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
-    let threads = THREADS.get().filter(|&&threads| threads > 1 && span.len() > 2 * PIECE_BYTES)?;
+    let threads = THREADS.get().filter(|&&threads| threads > 1 && bytes > 2 * PIECE_BYTES)?;
     POOL.get_or_init(|| ThreadPoolBuilder::new().num_threads(*threads).build().ok()).as_ref()
 }
 
@@ -90,7 +90,7 @@ impl Memory for Host {
 
     fn fill(&self, span: Span, pattern: &Pattern) -> Result<()> {
         let write = |(index, piece): (usize, &mut [u8])| pattern.write(index * PIECE_BYTES, piece);
-        with_bytes(span, |memory| match pool_for(span) {
+        with_bytes(span, |memory| match threads_for(span.len()) {
             Some(pool) => pool.install(|| memory.par_chunks_mut(PIECE_BYTES).enumerate().for_each(write)),
             None => pattern.write(0, memory),
         });
@@ -101,7 +101,7 @@ impl Memory for Host {
         let find = |(index, piece): (usize, &[u8])| {
             pattern.first_difference(index * PIECE_BYTES, piece).map(|offset| index * PIECE_BYTES + offset)
         };
-        Ok(with_bytes(span, |memory| match pool_for(span) {
+        Ok(with_bytes(span, |memory| match threads_for(span.len()) {
             Some(pool) => pool.install(|| memory.par_chunks(PIECE_BYTES).enumerate().find_map_first(find)),
             None => pattern.first_difference(0, memory),
         }))

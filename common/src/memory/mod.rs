@@ -7,8 +7,8 @@ mod host;
 mod span;
 
 pub use choice::{Accelerator, Devices, Place, local_rank};
-pub use host::Host;
 pub(crate) use host::use_threads;
+pub use host::{Host, threads_for};
 pub use span::{Buffer, Span};
 
 use crate::Result;

@@ -31,7 +31,7 @@ impl Flag {
         if self.short.is_empty() { format!("--{}", self.long) } else { format!("-{}", self.short) }
     }
 
-    pub(crate) fn help_lines(&self, defaults: &Options) -> String {
+    pub fn help_lines(&self, defaults: &Options) -> String {
         const INDENT: usize = 28;
         let short = if self.short.is_empty() { "    ".into() } else { format!("-{}, ", self.short) };
         let argument = match self.argument {
