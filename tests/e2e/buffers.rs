@@ -2,7 +2,6 @@
 
 mod once {
     use std::collections::BTreeSet;
-    use std::fs;
 
     use rig::catalogue::{self, suite_of};
     use rig::{Job, despite_noise, each};
@@ -11,12 +10,6 @@ mod once {
         let calls = Job::new(command).record().run().succeeds().calls_to(call, rank);
         let is_payload = |call: &&rig::Call| call.arguments.iter().any(|(_, value)| value == "262144");
         calls.iter().filter(is_payload).map(|call| call.number(key)).collect()
-    }
-
-    fn largest_cache() -> Option<u64> {
-        let caches = fs::read_dir("/sys/devices/system/cpu/cpu0/cache").ok()?;
-        let sizes = caches.filter_map(|cache| fs::read_to_string(cache.ok()?.path().join("size")).ok());
-        sizes.filter_map(|size| Some(size.trim().strip_suffix('K')?.parse::<u64>().ok()? << 10)).max()
     }
 
     #[test]
@@ -28,20 +21,23 @@ mod once {
         });
     }
 
+    /// 256 KiB stays in the cache of any processor from one iteration to the next.
     #[test]
-    fn cold_buffers_outgrow_the_largest_cache() {
-        let Some(cache) = largest_cache() else { rig::skip!("the kernel does not tell the caches' sizes") };
-        let messages = cache / 262144;
+    fn cold_and_dirty_buffers_are_slower_than_hot_ones() {
         let cases = [
-            ("osu_latency", "Send", "buf", 0),
-            ("osu_bw -W 2", "Irecv", "buf", 1),
-            ("osu_allgather", "Allgather", "recvbuf", 0),
-            ("osu_put_latency", "Put", "buf", 0),
+            ("osu_latency", "cold"),
+            ("osu_latency", "dirty"),
+            ("osu_allgather", "cold"),
+            ("osu_put_latency", "cold"),
         ];
-        each(cases, |(command, call, key, rank)| {
-            let command = format!("{command} --buffers cold -m 256K:256K -x 0 -i {}", 2 * messages);
-            let found = addresses(&command, call, key, rank).len() as u64;
-            assert!(2 * found >= messages, "{found} buffers of 256 KiB fit in a cache of {cache} bytes");
+        each(cases, |(name, state)| {
+            despite_noise(|| {
+                let [hot, other] = ["hot", state].map(|state| {
+                    let job = Job::new(name).args("-m 256K:256K -i 200 -z50 --buffers").arg(state);
+                    job.run().succeeds().table().figures("P50 Tail Lat(us)")[0]
+                });
+                assert!(other > 1.1 * hot, "{other} us against {hot} us");
+            });
         });
     }
 

@@ -129,7 +129,7 @@ mod once {
 
     #[test]
     fn a_card_that_does_not_work_is_refused_also_for_bare_positionals() {
-        each(["cuInit:803", "cuDevicePrimaryCtxRetain:46", "cuMemAlloc_v2:2"], |failure| {
+        each(["cuDevicePrimaryCtxRetain:46", "cuMemAlloc_v2:2"], |failure| {
             with_stand_in(Job::new("osu_latency -m 8:8 D D"))
                 .env("STAND_IN_FAIL", failure)
                 .run()

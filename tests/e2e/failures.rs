@@ -20,7 +20,8 @@ fn stricken(fault: &str) -> Job {
 fn assert_earlier_rows_are_kept(run: &Outcome) {
     assert_eq!(run.json("results.json")["partial"], true, "{run}");
     assert_eq!(run.rows().iter().map(|row| row["size"].as_u64().unwrap()).collect::<Vec<_>>(), [4096, 8192]);
-    assert_eq!(run.read("results.csv").lines().count(), 3);
+    let csv = run.read("results.csv");
+    assert!(csv.lines().count() == 4 && csv.ends_with(",partial\n"), "{csv}");
 }
 
 #[track_caller]

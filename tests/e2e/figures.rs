@@ -242,7 +242,7 @@ mod once {
             let program = catalogue::named(&format!("osu_{name}"));
             let job = program.job(SWEEP).args("--columns bus").ranks(4);
             let job = job.fault(&format!("sleep call={} size=3072 us=4000", program.call()));
-            assert_columns(job, &[("(MB/s)", sizes * SIZE / 4000.0)]);
+            assert_columns(job, &[("Bus BW(MB/s)", sizes * SIZE / 4000.0)]);
         });
     }
 

@@ -124,7 +124,7 @@ mod once {
     #[test]
     fn a_path_that_cannot_be_written_is_refused_before_measuring() {
         each(
-            ["--json no/such/directory.json", "--csv .", "--json /dev/full", "--json same --csv same"],
+            ["--json no/such/directory.json", "--csv .", "--json /dev/full", "--json ./same --csv same"],
             |flags| {
                 Job::new("osu_latency").args(flags).run().is_refused(&[flags.rsplit(' ').next().unwrap()]);
             },

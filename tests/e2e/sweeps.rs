@@ -114,7 +114,7 @@ mod once {
     #[test]
     fn rows_that_move_nothing_are_kept_with_a_note() {
         each(["osu_reduce_scatter_block -m 4:8", "osu_latency -D vect:8:2 -m 4:8"], |command| {
-            let run = Job::new(command).args("-i 2").run().succeeds().has_note("no data");
+            let run = Job::new(command).args("-i 2").run().succeeds().has_note("nothing");
             crate::contract::assert_parsers_can_read(&run);
             assert_eq!(run.table().sizes(), [4, 8]);
         });
