@@ -39,7 +39,7 @@ pub(super) struct Csv {
 }
 
 /// Spreadsheets would run text that starts as a formula does.
-fn text(cell: &str) -> String {
+pub fn text(cell: &str) -> String {
     if cell.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{cell}") } else { cell.into() }
 }
 

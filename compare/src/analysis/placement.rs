@@ -1,0 +1,67 @@
+//! Keeps the launches that ran on like placements, as their floors show.
+//!
+//! The choice never looks at a benchmark's figures, so it cannot favour a case.
+
+use osu_rs_common::results::{Floor, Run};
+use osu_rs_common::stats::{median, sorted};
+
+/// Floors within this factor are one placement. Other caches or sockets give a factor of two to five.
+const SPREAD: f64 = 1.5;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Placement {
+    /// Some launch recorded no floor.
+    Unknown,
+    /// The launches whose floors lie from `lowest` to `SPREAD` times that count; the others are set aside.
+    Matched { lowest: f64, typical: f64 },
+    /// No floor is common to all cases, so the placement is part of what is compared. Every launch counts.
+    Differs,
+    /// Too few launches share a floor. Every launch counts.
+    Unsettled,
+}
+
+/// A run's floor, unless it changed on the way.
+fn steady(run: &Run) -> Option<f64> {
+    let Floor { before_us, after_us } = run.floor?;
+    let after_us = after_us.unwrap_or(before_us);
+    (before_us.max(after_us) <= SPREAD * before_us.min(after_us)).then_some((before_us + after_us) / 2.0)
+}
+
+impl Placement {
+    /// From the runs of one benchmark in each case.
+    pub fn of(cases: &[Vec<&Run>]) -> Self {
+        if cases.iter().flatten().any(|run| run.floor.is_none()) {
+            return Self::Unknown;
+        }
+        let floors =
+            |runs: &Vec<&Run>| sorted(&runs.iter().filter_map(|run| steady(run)).collect::<Vec<_>>());
+        let floors: Vec<Vec<f64>> = cases.iter().map(floors).collect();
+        let counts = |lowest: f64| {
+            floors.iter().map(move |case| {
+                case.partition_point(|&f| f <= SPREAD * lowest)
+                    .saturating_sub(case.partition_point(|&f| f < lowest))
+            })
+        };
+        let score = |&lowest: &f64| (counts(lowest).min().unwrap_or(0), counts(lowest).sum::<usize>());
+        let Some(lowest) = floors.iter().flatten().copied().max_by_key(score) else { return Self::Unsettled };
+        let (shared, fewest) = (score(&lowest).0, cases.iter().map(Vec::len).min().unwrap_or(0));
+        if shared == 0 && floors.iter().zip(cases).all(|(steady, all)| 2 * steady.len() > all.len()) {
+            Self::Differs
+        } else if 4 * shared < fewest {
+            Self::Unsettled
+        } else {
+            let kept =
+                floors.into_iter().flatten().filter(|floor| (lowest..=SPREAD * lowest).contains(floor));
+            Self::Matched { lowest, typical: median(&kept.collect::<Vec<_>>()) }
+        }
+    }
+
+    pub fn keeps(&self, run: &Run) -> bool {
+        match *self {
+            Self::Matched { lowest, .. } => {
+                steady(run).is_some_and(|f| (lowest..=SPREAD * lowest).contains(&f))
+            }
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Turns sets, commands and variations into one shell command for each case.
+
+use std::path::PathBuf;
+
+use osu_rs_common::sets::{self, Set};
+
+use super::options::Options;
+use crate::Result;
+use crate::study::differing_parts;
+
+const MOST_CASES: usize = 64;
+const LONGEST_LABEL: usize = 32;
+/// These time one event, or take none of the usual flags.
+const NEVER_ADAPTIVE: [&str; 3] = ["osu_init", "osu_hello", "osu_pairs"];
+
+#[derive(Clone, Default)]
+pub struct Recipe {
+    pub label: String,
+    /// For the shell, up to where a set's program starts; the whole command if there is no set.
+    head: String,
+    /// A set's program and its flags.
+    program: Vec<String>,
+    pub variables: Vec<(String, String)>,
+}
+
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).expect("arguments hold no NUL").into_owned()
+}
+
+impl Recipe {
+    pub fn is_set(&self) -> bool {
+        !self.program.is_empty()
+    }
+
+    pub fn command(&self) -> String {
+        let assignments = self.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let assignments = assignments.collect::<Vec<_>>().join(" ");
+        let program = self.program.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
+        match (self.is_set(), assignments.is_empty()) {
+            (false, true) => self.head.clone(),
+            (false, false) => format!("export {assignments}; {}", self.head),
+            (true, true) => format!("{} {program}", self.head),
+            // Not every launcher hands its environment to ranks on other nodes.
+            (true, false) => format!("{} env {assignments} {program}", self.head),
+        }
+    }
+}
+
+pub fn recipes(options: &Options) -> Result<Vec<Recipe>> {
+    let mut recipes = if options.sets.is_empty() { of_commands(&options.words)? } else { of_sets(options)? };
+    for (at, variation) in options.variations.iter().enumerate() {
+        let keep_label = at > 0 || recipes.len() > 1;
+        recipes = varied(&recipes, variation, keep_label)?;
+    }
+    if recipes.len() > MOST_CASES {
+        return Err(too_many(recipes.len()));
+    }
+    if options.names.len() > recipes.len() {
+        return Err(format!("--name is given {} times, for {} cases", options.names.len(), recipes.len()));
+    }
+    recipes.iter_mut().zip(&options.names).for_each(|(recipe, name)| recipe.label = name.clone());
+    Ok(recipes)
+}
+
+fn too_many(count: usize) -> String {
+    format!("{count} cases are more than the limit of {MOST_CASES}")
+}
+
+fn of_commands(commands: &[String]) -> Result<Vec<Recipe>> {
+    if commands.iter().any(|command| command.trim().is_empty()) {
+        return Err("a command is empty".into());
+    }
+    // What sets a command apart is its best label, if that is short.
+    let words: Vec<Vec<&str>> = commands.iter().map(|command| command.split_whitespace().collect()).collect();
+    let labels: Vec<String> = differing_parts(&words).iter().map(|words| words.join(" ")).collect();
+    let is_distinct = labels.iter().enumerate().all(|(at, label)| !labels[..at].contains(label));
+    let are_good = labels.len() > 1 && is_distinct && labels.iter().all(|label| label.len() <= LONGEST_LABEL);
+    let recipe = |(at, (command, label)): (usize, (&String, String))| {
+        let label = match () {
+            () if !are_good => format!("case {}", at + 1),
+            () if label.is_empty() => "plain".into(),
+            () => label,
+        };
+        Recipe { label, head: command.clone(), ..Recipe::default() }
+    };
+    Ok(commands.iter().zip(labels).enumerate().map(recipe).collect())
+}
+
+fn of_sets(options: &Options) -> Result<Vec<Recipe>> {
+    let prefix = options.prefix.as_ref().map(PathBuf::from).or_else(sets::own_prefix).ok_or(
+        "--mpi needs installed sets: run `scripts/install --prefix DIR`, then DIR/bin/osu_compare or this with --prefix DIR",
+    )?;
+    let installed = sets::installed(&std::path::absolute(&prefix).unwrap_or(prefix.clone()));
+    let names = installed.iter().map(|set| set.name.as_str()).collect::<Vec<_>>().join(", ");
+    if installed.is_empty() {
+        return Err(format!("{} holds no sets; scripts/install makes them", prefix.display()));
+    }
+    let find = |name: &str| {
+        let set = installed.iter().find(|set| set.name == name);
+        set.ok_or_else(|| format!("no set is named `{name}`; {} has: {names}", prefix.display()))
+    };
+    let chosen: Vec<&Set> = match &options.sets[..] {
+        [all] if all == "all" => installed.iter().collect(),
+        names => names.iter().map(|name| find(name)).collect::<Result<_>>()?,
+    };
+
+    // `NAME=value mpirun` starts with a variable, and those are in capitals.
+    let mut launchers: Vec<(Option<&str>, &str)> = Vec::new();
+    for launcher in &options.launchers {
+        let is_name =
+            |name: &str| find(name).is_ok() || !name.contains(|c: char| c.is_uppercase() || " /".contains(c));
+        launchers.push(match launcher.split_once('=').filter(|(name, _)| is_name(name)) {
+            Some((name, command)) => (Some(&find(name)?.name), command),
+            None => (None, launcher),
+        });
+    }
+    let recipe = |set: &Set| {
+        let given = |name: Option<&str>| {
+            launchers.iter().rfind(|(owner, _)| *owner == name).map(|(_, command)| *command)
+        };
+        let launcher = given(Some(&set.name)).or(given(None)).unwrap_or(&set.launcher);
+        let setup =
+            if set.setup.is_empty() { String::new() } else { format!("eval {} && ", quoted(&set.setup)) };
+        let ranks = options.ranks.or((!counts_ranks(launcher)).then_some(2));
+        let head =
+            format!("{setup}{launcher}{}", ranks.map_or(String::new(), |ranks| format!(" -n {ranks}")));
+        Ok(Recipe {
+            label: set.name.clone(),
+            head,
+            program: program(set, &options.words)?,
+            variables: Vec::new(),
+        })
+    };
+    chosen.into_iter().map(recipe).collect()
+}
+
+fn counts_ranks(launcher: &str) -> bool {
+    launcher.split_whitespace().any(|word| {
+        let is_attached = word.strip_prefix("-n").is_some_and(|count| count.parse::<u32>().is_ok());
+        is_attached || word.starts_with("--ntasks") || ["-n", "-np", "--np"].contains(&word)
+    })
+}
+
+fn program(set: &Set, words: &[String]) -> Result<Vec<String>> {
+    let (name, flags) = words.split_first().expect("the options have a program");
+    let path = set.program(name);
+    if name.contains('/') || !path.is_file() {
+        return Err(format!("the set `{}` has no program named `{name}`", set.name));
+    }
+    let decides_count =
+        |flag: &String| flag.starts_with("-i") || flag.starts_with("--it") || flag == "--adaptive";
+    let is_adaptive = !flags.iter().any(decides_count)
+        && !NEVER_ADAPTIVE.contains(&name.as_str())
+        && !name.contains("_oshm_");
+    // Flags go before any `D D`.
+    let start =
+        [path.to_string_lossy().into_owned()].into_iter().chain(is_adaptive.then(|| "--adaptive".into()));
+    Ok(start.chain(flags.iter().cloned()).collect())
+}
+
+fn varied(recipes: &[Recipe], variation: &str, keep_label: bool) -> Result<Vec<Recipe>> {
+    let is_variable = |name: &str| {
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    let (name, list) = (variation.split_once('=').filter(|(name, _)| is_variable(name)))
+        .ok_or_else(|| format!("--vary takes NAME=A,B,..., not `{variation}`"))?;
+    let values: Vec<String> =
+        list.replace("\\,", "\0").split(',').map(|value| value.trim().replace('\0', ",")).collect();
+    if recipes.len() * values.len() > MOST_CASES {
+        return Err(too_many(recipes.len() * values.len()));
+    }
+    let placeholder = format!("{{{name}}}");
+    let with = |recipe: &Recipe, value: &String| {
+        let mut recipe = recipe.clone();
+        let setting = format!("{name}={value}");
+        let setting = if setting.len() > LONGEST_LABEL && !keep_label && !value.is_empty() {
+            value.clone()
+        } else {
+            setting
+        };
+        recipe.label = if keep_label { format!("{} {setting}", recipe.label) } else { setting };
+        recipe.head = recipe.head.replace(&placeholder, &quoted(value));
+        recipe.program.iter_mut().for_each(|word| *word = word.replace(&placeholder, value));
+        // An empty value stands for the library's default.
+        if !value.is_empty() {
+            recipe.variables.push((name.into(), value.clone()));
+        }
+        recipe
+    };
+    Ok(recipes.iter().flat_map(|recipe| values.iter().map(move |value| with(recipe, value))).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cases(line: &str) -> Vec<(String, String)> {
+        let recipes = recipes(&Options::parse(shlex::split(line).unwrap()).unwrap().unwrap()).unwrap();
+        recipes.iter().map(|recipe| (recipe.label.clone(), recipe.command())).collect()
+    }
+
+    #[test]
+    fn commands_are_labelled_by_what_sets_them_apart() {
+        let labels = |line| cases(line).into_iter().map(|(label, _)| label).collect::<Vec<_>>();
+        assert_eq!(labels("'run osu_bw' 'run --mca btl tcp osu_bw'"), ["plain", "--mca btl tcp"]);
+        assert_eq!(labels("--name old a a"), ["old", "case 2"]);
+    }
+
+    #[test]
+    fn a_varied_value_stays_one_word() {
+        assert_eq!(
+            cases(r"--vary 'V=a;b,c\,d' 'run {V}'"),
+            [("V=a;b", "export V='a;b'; run 'a;b'"), ("V=c,d", "export V='c,d'; run 'c,d'")]
+                .map(|(a, b)| (a.into(), b.into()))
+        );
+    }
+}

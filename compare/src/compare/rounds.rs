@@ -1,0 +1,112 @@
+//! Launches the cases in turn until each has enough launches on one floor.
+//!
+//! When to stop depends on floors and the clock alone. Going on until a difference shows would invent one.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use osu_rs_common::results::Results;
+use osu_rs_common::stats::median;
+
+use crate::Result;
+use crate::analysis::{self, Analysis, Placement};
+use crate::study::Study;
+
+const USUAL_LEAST: usize = 10;
+const USUAL_MOST: usize = 30;
+const USUAL_TIME: Duration = Duration::from_secs(10);
+/// Replacing stops at this many rounds for each launch that is wanted.
+const PATIENCE: usize = 3;
+
+/// `launch` is given a case's index among those that are no baseline. `check` sees the first round.
+pub fn run(
+    study: &mut Study,
+    count: Option<usize>,
+    mut launch: impl FnMut(usize) -> Result<Results>,
+    check: impl Fn(&Study) -> Result<()>,
+) -> Result<()> {
+    let first = study.cases.iter().filter(|case| case.baseline).count();
+    let mut order: Vec<usize> = (first..study.cases.len()).collect();
+    let mut random =
+        fastrand::Rng::with_seed(study.comparison.as_ref().map_or(0, |comparison| comparison.seed));
+    let mut least = count.unwrap_or(USUAL_LEAST);
+    let style =
+        ProgressStyle::with_template("{bar:30} {pos}/{len} launches  {wide_msg}").expect("it is valid");
+    let bar = ProgressBar::new((least * order.len()) as u64).with_style(style);
+    let start = Instant::now();
+
+    for round in 1.. {
+        random.shuffle(&mut order);
+        for &case in &order {
+            bar.set_message(crate::view::words::printable(&study.cases[case].label));
+            study.cases[case].launches.push(launch(case - first)?);
+            bar.inc(1);
+        }
+        if round == 1 {
+            check(study)?;
+            // Many rows need more launches before any verdict is possible; two more allow for an outlier.
+            least = count.unwrap_or_else(|| USUAL_LEAST.max(Analysis::of(study).fewest_launches() + 2));
+        }
+        let fitting = (USUAL_TIME.div_duration_f64(start.elapsed()) * round as f64) as usize;
+        let planned = if count.is_some() { least } else { fitting.min(USUAL_MOST).max(least) };
+        let lacking = least.saturating_sub(usable(study));
+        let rounds = planned.max(round + lacking).min(PATIENCE * least);
+        if round >= rounds {
+            break;
+        }
+        bar.set_length((rounds * order.len()) as u64);
+    }
+    Ok(())
+}
+
+/// The launches that count, in the case with the fewest; of many benchmarks, in the median one.
+fn usable(study: &Study) -> usize {
+    let usable = |benchmark: &analysis::Benchmark| {
+        let is_settled =
+            benchmark.placement != Placement::Unsettled && analysis::is_fair(study, &benchmark.placement);
+        let current =
+            benchmark.cases.iter().zip(&benchmark.runs).filter(|(case, _)| !study.cases[**case].baseline);
+        let kept = current
+            .map(|(_, runs)| runs.iter().filter(|run| is_settled && benchmark.placement.keeps(run)).count());
+        kept.min().map(|count| count as f64)
+    };
+    median(&analysis::benchmarks(study).iter().filter_map(usable).collect::<Vec<_>>()) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::synthetic::{launch, study};
+
+    /// The cases in the order of their launches. `floor` is given the case and the launch's number.
+    fn launched(seed: u64, count: Option<usize>, floor: fn(usize, usize) -> f64) -> Vec<usize> {
+        let (mut study, mut order) = (study(2, 0, |_, _| unreachable!()), Vec::new());
+        study.comparison.as_mut().unwrap().seed = seed;
+        let launch = |case| {
+            order.push(case);
+            Ok(launch([1.0], Some([floor(case, order.len()); 2])))
+        };
+        run(&mut study, count, launch, |_| Ok(())).unwrap();
+        order
+    }
+
+    #[test]
+    fn each_round_has_every_case_in_an_order_that_the_seed_fixes() {
+        let order = launched(1, None, |_, _| 0.05);
+        assert_eq!(order.len(), 2 * USUAL_MOST);
+        assert!(order.chunks(2).all(|round| round[0] != round[1]));
+        assert!(order.chunks(2).any(|round| round[0] != order[0]));
+        assert_eq!(order, launched(1, None, |_, _| 0.05));
+        assert_ne!(order, launched(2, None, |_, _| 0.05));
+    }
+
+    #[test]
+    fn a_pair_is_replaced_when_the_floor_changed_but_not_when_it_always_differs() {
+        assert_eq!(launched(1, Some(6), |_, number| if number == 3 { 0.26 } else { 0.05 }).len(), 14);
+        assert_eq!(launched(1, Some(6), |case, _| [0.05, 0.26][case]).len(), 12);
+        assert_eq!(
+            launched(1, Some(6), |_, number| 2f64.powi(number.div_ceil(2) as i32)).len(),
+            12 * PATIENCE
+        );
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads result files: our JSON, comparisons, and the tables that OMB prints.
+
+mod grouping;
+pub mod table;
+mod titles;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+pub use grouping::study_of;
+use osu_rs_common::results::{FORMAT, Results, Run};
+use serde::Deserialize;
+
+use crate::Result;
+use crate::study::{Case, Comparison, Study};
+
+const MOST_BYTES: u64 = 2 << 30;
+
+pub enum Contents {
+    /// A log may hold several.
+    Launches(Vec<Results>),
+    Comparison(Study),
+}
+
+/// Either kind of JSON file, so that a large one is parsed once.
+#[derive(Deserialize)]
+struct Json {
+    format: Option<u32>,
+    runs: Option<Vec<Run>>,
+    cases: Option<Vec<Case>>,
+    comparison: Option<Comparison>,
+    #[serde(default)]
+    partial: bool,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: Option<serde_json::Value>,
+}
+
+pub fn file(path: &Path) -> Result<Contents> {
+    text_of(path).and_then(|text| contents(&text)).map_err(|cause| format!("{}: {cause}", path.display()))
+}
+
+pub fn text_of(path: &Path) -> Result<String> {
+    let too_large = || format!("it is larger than the limit of {} GiB", MOST_BYTES >> 30);
+    let file = File::open(path).map_err(|error| error.to_string())?;
+    let length = file.metadata().map_or(0, |metadata| metadata.len());
+    if length > MOST_BYTES {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(MOST_BYTES + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err(too_large());
+    }
+    Ok(String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+pub fn contents(text: &str) -> Result<Contents> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err("it is empty".into());
+    }
+    if text.trim_start().starts_with('{') {
+        // A log may start with a line of JSON from a scheduler.
+        return json(text).or_else(|cause| table::launches(text).map(Contents::Launches).map_err(|_| cause));
+    }
+    table::launches(text).map(Contents::Launches)
+}
+
+fn json(text: &str) -> Result<Contents> {
+    const FOREIGN: &str = "this JSON is not from osu-rs: it lacks `format` and `runs`";
+    let newer =
+        |format| format!("it has format {format}, and this osu-rs reads up to {FORMAT}; use a newer one");
+    let json: Json = serde_json::from_str(text).map_err(|error| {
+        match serde_json::from_str::<Version>(text).map(|version| version.format.and_then(|f| f.as_u64())) {
+            Ok(Some(format)) if format > FORMAT.into() => newer(format),
+            Ok(None) => FOREIGN.into(),
+            _ if error.is_eof() => format!("the JSON is truncated: it breaks off at line {}", error.line()),
+            _ => format!("the JSON is damaged: {error}"),
+        }
+    })?;
+    let Json { comparison, partial, .. } = json;
+    match (json.format, json.runs, json.cases) {
+        (Some(format), ..) if format > FORMAT => Err(newer(format.into())),
+        (Some(_), _, Some(cases)) => Ok(Contents::Comparison(Study { comparison, cases, partial })),
+        (Some(format), Some(runs), _) => Ok(Contents::Launches(vec![Results { format, runs, partial }])),
+        _ => Err(FOREIGN.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_bad_file_has_its_own_message() {
+        for (text, cause) in [
+            (" \r\n", "empty"),
+            (r#"{"format": 1, "runs": [{"bench"#, "truncated"),
+            (r#"{"format": 1, "runs": [{"benchmark": 7}]}"#, "damaged"),
+            (r#"{"format": 2, "runs": []}"#, "format 2"),
+            (r#"{"format": 2, "runs": {"new": "shape"}}"#, "format 2"),
+            (r#"{"results": [{"command": "sleep 1"}]}"#, "not from osu-rs"),
+            (r#"{"runs": 3}"#, "not from osu-rs"),
+            ("Dear all,\n1 2.00\n", "no line starts with `# OSU`"),
+            ("#\0 \0O\0S\0U\0", "UTF-16"),
+        ] {
+            let message = contents(text).err().expect(text);
+            assert!(message.contains(cause), "{text}: {message}");
+        }
+    }
+}

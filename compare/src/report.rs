@@ -1,0 +1,50 @@
+//! `osu_report`.
+
+use getopts::Options;
+
+use crate::analysis::Analysis;
+use crate::view::{self, Format};
+use crate::{Result, read};
+
+const USAGE: &str = "\
+Usage: osu_report [options] [LABEL=]FILE...
+
+Draws and compares results: JSON from osu-rs or osu_compare, or any text that holds OMB's tables.
+A directory stands for its files. Files with the same LABEL are launches of one case.";
+
+pub fn main(arguments: Vec<String>) -> Result<()> {
+    let mut options = Options::new();
+    let kinds = "a page (.html), the plots (.svg, .png), a bug report (.md) or the figures (.csv); default report.html";
+    options.optmulti("o", "output", kinds, "FILE");
+    options.optflagmulti("", "redact", "hide hosts and paths");
+    options.optflagmulti("h", "help", "print this help");
+    let given = options.parse(arguments).map_err(|error| format!("{error}; see --help"))?;
+    if given.opt_present("help") {
+        return view::print(&options.usage(USAGE));
+    }
+    if given.free.is_empty() {
+        return Err("name at least one result file; see --help".into());
+    }
+    let mut outputs = given.opt_strs("output");
+    if outputs.is_empty() {
+        outputs.push("report.html".into());
+    }
+    let formats = outputs.iter().map(|path| Format::of(path)).collect::<Result<Vec<_>>>()?;
+    for path in &outputs {
+        view::check_writable(path)?;
+        let target = std::fs::canonicalize(path).ok();
+        if target.is_some() && given.free.iter().any(|input| std::fs::canonicalize(input).ok() == target) {
+            return Err(format!("{path} is an input too, and would be lost"));
+        }
+    }
+
+    let mut study = read::study_of(&given.free)?;
+    if given.opt_present("redact") {
+        view::redact(&mut study);
+    }
+    let analysis = Analysis::of(&study);
+    for (path, format) in outputs.iter().zip(formats) {
+        view::save(path, &format.render(&analysis)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! The launches that are to be compared. `osu_compare --json` writes this as it is.
+
+use std::collections::HashSet;
+
+use osu_rs_common::results::{Results, Row, Run};
+use serde::{Deserialize, Serialize};
+
+/// The figure of a row read from a table: how far its printed value may lie from the true one.
+pub const ROUNDING: &str = "rounding";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Study {
+    /// Present when `osu_compare` made the launches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comparison: Option<Comparison>,
+    pub cases: Vec<Case>,
+    /// A launch failed or a signal came before the comparison was complete.
+    #[serde(default)]
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Comparison {
+    /// Of the order of launches.
+    pub seed: u64,
+    /// The processors of the machine that `osu_compare` ran on, for commands that record none of their own.
+    pub machine: String,
+    /// The cases are values of a variable, so the question is which is best rather than how each meets the first.
+    pub varied: bool,
+    pub other_hardware_allowed: bool,
+}
+
+/// One configuration, with its repeated launches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Case {
+    pub label: String,
+    #[serde(default)]
+    pub command: String,
+    /// A case is set against the first of its group.
+    #[serde(default)]
+    pub group: usize,
+    /// Its launches were made earlier, and not in turn with the others.
+    #[serde(default)]
+    pub baseline: bool,
+    pub launches: Vec<Results>,
+}
+
+impl Case {
+    /// The runs that measured something.
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.launches.iter().flat_map(|launch| &launch.runs).filter(|run| !run.rows.is_empty())
+    }
+}
+
+impl Study {
+    pub fn has_baseline(&self) -> bool {
+        self.cases.iter().any(|case| case.baseline)
+    }
+
+    pub fn number_equal_labels(&mut self) {
+        let mut taken = HashSet::new();
+        for case in &mut self.cases {
+            let numbered = (2..).map(|number| format!("{} ({number})", case.label));
+            let mut candidates = std::iter::once(case.label.clone()).chain(numbered);
+            case.label =
+                candidates.find(|label| taken.insert(label.clone())).expect("numbers do not run out");
+        }
+    }
+}
+
+/// The two ends of a row of `osu_pairs`.
+pub fn link_of(row: &Row) -> Option<(usize, usize)> {
+    Some((*row.figures.get("from")? as usize, *row.figures.get("to")? as usize))
+}
+
+/// Each list of parts, without the parts that all lists start or end with.
+pub fn differing_parts<'a>(lists: &[Vec<&'a str>]) -> Vec<Vec<&'a str>> {
+    let shortest = lists.iter().map(Vec::len).min().unwrap_or(0);
+    let start = (0..shortest).take_while(|&at| lists.iter().all(|list| list[at] == lists[0][at])).count();
+    let from_end = |list: &[&'a str], at: usize| list[list.len() - 1 - at];
+    let end = (0..shortest - start)
+        .take_while(|&at| lists.iter().all(|list| from_end(list, at) == from_end(&lists[0], at)))
+        .count();
+    lists.iter().map(|list| list[start..list.len() - end].to_vec()).collect()
+}

@@ -1,0 +1,236 @@
+//! What each case ran on, and what differed between them.
+
+use osu_rs_common::results::{Rank, Run};
+use osu_rs_common::stats::median;
+
+use super::document::{Block, Table};
+use super::original::flags_of;
+use super::words::{distinct, figure, plural, some_of};
+use crate::analysis::{Analysis, Placement};
+use crate::study::Case;
+
+const MOST_COLUMNS: usize = 3;
+
+/// Names and values, in the order in which they are shown.
+type Facts = Vec<(String, String)>;
+
+/// What a reader needs beside a verdict.
+fn main_facts(case: &Case) -> Facts {
+    let across_runs = |fact: fn(&Run) -> Vec<String>| some_of(&distinct(case.runs().flat_map(fact)), 8);
+    let facts = [
+        ("Command", case.command.clone()),
+        ("MPI", across_runs(|run| run.setup.mpi.iter().map(|mpi| squeezed(&mpi.version)).collect())),
+        ("Library", across_runs(|run| run.setup.libraries.get("mpi").cloned().into_iter().collect())),
+        ("Hosts", across_runs(|run| run.setup.ranks.iter().map(|rank| rank.host.clone()).collect())),
+        ("Binding", case.runs().next().map(|run| binding(&run.setup.ranks)).unwrap_or_default()),
+        ("Floor", floor(case)),
+        ("Launches", launch_count(case).to_string()),
+    ];
+    facts
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| (name.into(), value))
+        .collect()
+}
+
+fn all_facts(case: &Case) -> Facts {
+    let mut facts = main_facts(case);
+    let runs = || distinct(case.runs().map(|run| &run.benchmark)).into_iter();
+    let runs = runs().filter_map(|name| case.runs().find(|run| run.benchmark == *name));
+    let mut more: Facts = Vec::new();
+    for run in runs {
+        let setup = &run.setup;
+        let mut add = |name: &str, value: &str| more.push((name.into(), value.into()));
+        add("Flags", &flags_of(run).join(" "));
+        for rank in &setup.ranks {
+            add("Processor", &rank.processor);
+            add("Memory", &rank.memory);
+            add("Device", rank.device.as_ref().map_or("", |device| &device.name));
+        }
+        add("Date", setup.date.split('T').next().unwrap_or_default());
+        add("osu-rs", &setup.version);
+        let libraries = setup.libraries.iter().filter(|(name, _)| *name != "mpi");
+        for (name, value) in libraries.chain(&setup.settings).chain(&setup.variables) {
+            add(name, value);
+        }
+    }
+    let more = distinct(more.into_iter().filter(|(_, value)| !value.is_empty()));
+    for name in distinct(more.iter().map(|(name, _)| name)) {
+        let values: Vec<&String> =
+            more.iter().filter(|(other, _)| other == name).map(|(_, value)| value).collect();
+        facts.push((name.clone(), some_of(&values, 3)));
+    }
+    facts
+}
+
+/// The files of a case may each hold another benchmark.
+fn launch_count(case: &Case) -> usize {
+    let first = case.runs().next().map(|run| &run.benchmark);
+    case.runs().filter(|run| Some(&run.benchmark) == first).count()
+}
+
+fn squeezed(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn binding(ranks: &[Rank]) -> String {
+    let cpus: Vec<&str> = ranks.iter().map(|rank| rank.cpus.as_str()).collect();
+    match distinct(cpus.iter().copied())[..] {
+        [] | [""] => String::new(),
+        [all] => format!("{}, each on CPUs {all}", plural(ranks.len(), "rank")),
+        _ => {
+            let each: Vec<String> = cpus.iter().map(|cpus| format!("[{cpus}]")).collect();
+            format!("{}, on CPUs {}", plural(ranks.len(), "rank"), some_of(&each, 8))
+        }
+    }
+}
+
+fn floor(case: &Case) -> String {
+    let floors: Vec<f64> = case.runs().filter_map(|run| run.floor).map(|floor| floor.before_us).collect();
+    if floors.is_empty() { String::new() } else { format!("{} us", figure(median(&floors))) }
+}
+
+/// A few lines for each case.
+pub fn brief(analysis: &Analysis) -> Vec<Block> {
+    let case = |case: &Case| {
+        let lines = main_facts(case).into_iter().map(|(name, value)| format!("{name:<9} {value}"));
+        [Block::Heading(3, case.label.clone()), Block::List(lines.collect())]
+    };
+    analysis.study.cases.iter().flat_map(case).collect()
+}
+
+/// A table of what differed, and one of the rest.
+pub fn tables(analysis: &Analysis) -> Vec<Block> {
+    let cases = &analysis.study.cases;
+    let facts: Vec<Facts> = cases.iter().map(all_facts).collect();
+    let value =
+        |facts: &Facts, name: &str| facts.iter().find(|fact| fact.0 == name).map(|fact| fact.1.clone());
+    let (mut differing, mut common) = (Vec::new(), Vec::new());
+    for name in distinct(facts.iter().flatten().map(|(name, _)| name)) {
+        let mut row = vec![name.clone()];
+        row.extend(facts.iter().map(|facts| value(facts, name).unwrap_or("none".into())));
+        if row[1..].iter().all(|value| *value == row[1]) {
+            common.push(row[..2].to_vec());
+        } else {
+            differing.push(row);
+        }
+    }
+
+    let mut blocks = Vec::new();
+    if !differing.is_empty() {
+        let labels = std::iter::once(String::new()).chain(cases.iter().map(|case| case.label.clone()));
+        differing.insert(0, labels.collect());
+        if cases.len() > MOST_COLUMNS {
+            differing =
+                (0..=cases.len()).map(|at| differing.iter().map(|row| row[at].clone()).collect()).collect();
+        }
+        let table = Table { header: differing.remove(0), rows: differing, ..Table::default() };
+        blocks.extend([Block::Heading(3, "What differed".into()), Block::Table(table)]);
+    }
+    if !common.is_empty() {
+        if cases.len() > 1 {
+            blocks.push(Block::Heading(3, "The same in every case".into()));
+        }
+        blocks.push(Block::Table(Table {
+            header: vec!["Item".into(), "Value".into()],
+            rows: common,
+            ..Table::default()
+        }));
+    }
+    blocks
+}
+
+/// All that could make the figures mislead.
+pub fn notes(analysis: &Analysis) -> Vec<String> {
+    let study = analysis.study;
+    let mut notes = floor_notes(analysis);
+    if study.partial {
+        notes.push("The comparison was cut short.".into());
+    }
+    if analysis.ratio_count > 0 {
+        let fewest = analysis.fewest_launches();
+        let rows = || analysis.each_contrast().flat_map(|(_, contrast)| &contrast.rows);
+        let points =
+            || analysis.sweeps.iter().flat_map(|sweep| &sweep.curves).flat_map(|c| c.points.values());
+        if rows().any(|row| row.interval.is_none()) && points().any(|point| point.samples.len() < fewest) {
+            let ratios = plural(analysis.ratio_count, "ratio");
+            notes.push(format!(
+                "Too few launches: a verdict on {ratios} takes {fewest} a side; osu_compare makes them."
+            ));
+        }
+        if rows().any(|row| row.interval.is_some()) && (study.comparison.is_none() || study.has_baseline()) {
+            notes.push(
+                "The cases did not run in turn, so a change in the machine would look like a difference."
+                    .into(),
+            );
+        }
+    }
+    let mut remarks: Vec<(String, &str)> = Vec::new();
+    for case in &study.cases {
+        for run in case.launches.iter().flat_map(|launch| &launch.runs) {
+            let mut add = |text: String| remarks.push((text, &case.label));
+            run.setup.notes.iter().cloned().for_each(&mut add);
+            if let Some(reason) = &run.skipped {
+                add(format!("{} was skipped: {reason}", run.benchmark));
+            } else if run.partial {
+                add(format!("{} did not finish", run.benchmark));
+            }
+            if run.rows.iter().any(|row| row.validation == Some(osu_rs_common::results::Validation::Fail)) {
+                add(format!("{} delivered wrong data, so its figures mean nothing", run.benchmark));
+            }
+        }
+    }
+    let remarks = distinct(remarks);
+    for text in distinct(remarks.iter().map(|(text, _)| text)) {
+        let labels: Vec<&str> =
+            remarks.iter().filter(|remark| remark.0 == *text).map(|remark| remark.1).collect();
+        notes.push(format!("{}: {text}", some_of(&labels, 6)));
+    }
+    notes
+}
+
+fn floor_notes(analysis: &Analysis) -> Vec<String> {
+    let (mut set_aside, mut total, mut floors) = (0, 0, Vec::new());
+    let (mut differing, mut unsettled) = (Vec::new(), Vec::new());
+    for benchmark in &analysis.benchmarks {
+        let runs = || benchmark.runs.iter().flatten();
+        match benchmark.placement {
+            Placement::Matched { typical, .. } => {
+                set_aside += runs().filter(|run| !benchmark.placement.keeps(run)).count();
+                total += runs().count();
+                floors.push(typical);
+            }
+            Placement::Differs => differing.push(&benchmark.name),
+            Placement::Unsettled => unsettled.push(&benchmark.name),
+            Placement::Unknown => {}
+        }
+    }
+    let mut notes = Vec::new();
+    if set_aside > 0 {
+        let replaced =
+            if analysis.study.comparison.is_some() { "set aside and replaced" } else { "set aside" };
+        notes.push(match analysis.benchmarks.len() {
+            1 => format!(
+                "The placement changed in {set_aside} of {total} launches, which were {replaced}. The figures are for a \
+                 floor of {} us.",
+                figure(median(&floors))
+            ),
+            _ => format!(
+                "The placement changed in {set_aside} of {total} runs, which were {replaced}. Each benchmark's figures \
+                 are for one floor."
+            ),
+        });
+    }
+    if !differing.is_empty() {
+        notes.push(format!(
+            "The cases always differ in floor ({}): their ranks sit on other cores or hardware, and that is part of any \
+             difference.",
+            some_of(&distinct(differing), 3)
+        ));
+    }
+    if !unsettled.is_empty() {
+        let names = some_of(&distinct(unsettled), 3);
+        notes.push(format!("The floor kept changing ({names}), so the figures mix several placements."));
+    }
+    notes
+}

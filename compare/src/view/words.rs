@@ -1,0 +1,68 @@
+//! Numbers and names as they stand in sentences and cells.
+
+use crate::analysis::{Sweep, Verdict};
+
+pub fn plural(count: usize, noun: &str) -> String {
+    let ending = if count == 1 {
+        ""
+    } else if noun.ends_with("ch") {
+        "es"
+    } else {
+        "s"
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// Exact: 8191 stays `8191 B`.
+pub fn bytes(size: u64) -> String {
+    let power = if size == 0 { 0 } else { (size.trailing_zeros() / 10).min(4) };
+    format!("{} {}", size >> (10 * power), ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+}
+
+pub fn sizes([first, last]: [u64; 2]) -> String {
+    if first == last {
+        format!("at {}", bytes(first))
+    } else {
+        format!("from {} to {}", bytes(first), bytes(last))
+    }
+}
+
+/// A barrier's one row has no size.
+pub fn is_sizeless(sweep: &Sweep) -> bool {
+    sweep.sizes() == [0]
+}
+
+pub fn place(sweep: &Sweep, size: u64) -> String {
+    if is_sizeless(sweep) { sweep.name() } else { format!("{} at {}", sweep.name(), bytes(size)) }
+}
+
+/// Two decimals as in OMB, and three below 1, where two would hide a difference of 2%.
+pub fn figure(value: f64) -> String {
+    format!("{value:.*}", if value.abs() < 1.0 { 3 } else { 2 })
+}
+
+pub fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Faster => "faster",
+        Verdict::Slower => "slower",
+        Verdict::Same => "same",
+        Verdict::Undecided => "undecided",
+        Verdict::Missing => "missing",
+    }
+}
+
+/// The first few, and a count of the rest.
+pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
+    let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
+}
+
+pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = std::collections::HashSet::new();
+    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+/// On one line, with nothing that a terminal or XML would take for a command.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || ['\u{fffe}', '\u{ffff}'].contains(&c), " ")
+}
