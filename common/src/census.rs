@@ -40,6 +40,8 @@ pub struct Census {
     pub setup: Setup,
     /// Ranks 0 and 1 share a node, and no core.
     pub has_floor: bool,
+    /// Some rank has several busy threads, and they outnumber the cores.
+    pub threads_lack_cores: bool,
 }
 
 impl Census {
@@ -86,15 +88,16 @@ impl Census {
         let has_floor = !ranks_share_cores && entries.len() > 1 && entries[0].kernel == entries[1].kernel;
         let own_cpus: Vec<usize> =
             entries.iter().map(|entry| cpus[&entry.kernel].share(&entry.rank.cpus)).collect();
-        let (has_floor, own_cpus, job) =
-            peers.share(0, (has_floor, own_cpus, describe(entries.len(), &hosts)));
+        let threads_lack_cores = threads_share_cores && entries.iter().any(|entry| entry.threads > 1);
+        let (has_floor, threads_lack_cores, own_cpus, job) =
+            peers.share(0, (has_floor, threads_lack_cores, own_cpus, describe(entries.len(), &hosts)));
         memory::use_threads(own_cpus[peers.rank()]);
         alarm::describe_job(&job);
 
         let notes =
             notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect();
         let ranks = entries.into_iter().map(|entry| entry.rank).collect();
-        Ok(Self { setup: Setup { notes, ranks, ..Setup::default() }, has_floor })
+        Ok(Self { setup: Setup { notes, ranks, ..Setup::default() }, has_floor, threads_lack_cores })
     }
 }
 

@@ -48,7 +48,7 @@ pub(super) fn time_until_precise(
     precision: f64,
     max_seconds: f64,
 ) -> Result<Stopped> {
-    let per_batch = iterations_in(max_seconds / BATCHES_IN_CAP, seconds_each);
+    let per_batch = iterations_in(max_seconds / BATCHES_IN_CAP, seconds_each).max(runner.least_batch());
     let mut batch_seconds = seconds_each * per_batch as f64;
     let (start, mut spent, mut done) = (clock::now(), 0.0, 0);
     loop {

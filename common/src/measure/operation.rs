@@ -115,6 +115,8 @@ pub(crate) struct Habits<'a> {
     pub role: Role,
     pub pace: Pace,
     pub messages: usize,
+    pub least_batch: u64,
+    pub warming: Box<dyn Fn(bool) + 'a>,
     pub open: Box<dyn Fn() + 'a>,
     pub close: Box<dyn Fn() + 'a>,
     pub flows: Box<dyn Fn(u64) -> Flows<'a> + 'a>,
@@ -139,6 +141,8 @@ impl<'a> Operation<'a> {
             role: Role::Timer,
             pace: Pace::BACK_TO_BACK,
             messages: 1,
+            least_batch: 1,
+            warming: Box::new(|_| {}),
             open: Box::new(|| {}),
             close: Box::new(|| {}),
             flows: Box::new(|_| Flows::default()),
@@ -158,9 +162,7 @@ impl<'a> Operation<'a> {
     /// Measured twice: alone, and with a computation between each start and its wait.
     pub fn nonblocking<N: Nonblocking + Clone + 'a>(calls: impl Into<String>, operation: N) -> Self {
         let overlapped = overlap::computing(operation.clone());
-        let alone = move |iteration| {
-            (0..N::LEGS).for_each(|leg| operation.wait(leg, iteration, operation.start(leg, iteration)));
-        };
+        let alone = overlap::Alone(operation);
         Self {
             overlapped: Some(overlapped),
             ..Self::new(calls, alone).figure(Figure::latency(N::LEGS as f64))
@@ -180,6 +182,18 @@ impl<'a> Operation<'a> {
     /// How many messages one iteration has in flight; the same on every rank.
     pub fn messages(mut self, messages: usize) -> Self {
         self.habits.messages = messages;
+        self
+    }
+
+    /// For iterations that run side by side: timing fewer than this at once would change their time.
+    pub fn least_batch(mut self, iterations: u64) -> Self {
+        self.habits.least_batch = iterations;
+        self
+    }
+
+    /// Called with `true` as warm-up begins, and with `false` as it ends.
+    pub fn warming(mut self, warming: impl Fn(bool) + 'a) -> Self {
+        self.habits.warming = Box::new(warming);
         self
     }
 

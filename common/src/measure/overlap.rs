@@ -8,13 +8,26 @@ use crate::{alarm, clock};
 
 /// An operation that is started and later waited for.
 pub trait Nonblocking {
+    /// What one start and its wait need to know, worked out before the clock starts.
+    type Turn;
     type Request;
     /// How many such pairs make an iteration.
     const LEGS: usize = 1;
 
-    fn start(&self, leg: usize, iteration: u64) -> Self::Request;
-    fn test(&self, request: &mut Self::Request);
-    fn wait(&self, leg: usize, iteration: u64, request: Self::Request);
+    fn turn(&self, leg: usize, iteration: u64) -> Self::Turn;
+    fn start(&self, turn: &Self::Turn) -> Self::Request;
+    fn test(&self, turn: &Self::Turn, request: &mut Self::Request);
+    fn wait(&self, turn: &Self::Turn, request: Self::Request);
+}
+
+/// Each start followed at once by its wait. Iterations whose turns differ must be timed one by one.
+pub(super) struct Alone<N>(pub N);
+
+impl<N: Nonblocking> Work for Alone<N> {
+    fn time(&mut self, iterations: Range<u64>) -> f64 {
+        let turns: Vec<N::Turn> = (0..N::LEGS).map(|leg| self.0.turn(leg, iterations.start)).collect();
+        (|_| turns[..N::LEGS].iter().for_each(|turn| self.0.wait(turn, self.0.start(turn)))).time(iterations)
+    }
 }
 
 /// Seconds spent starting, computing, testing and waiting.
@@ -63,30 +76,30 @@ impl<N: Nonblocking> Computing<N> {
         }
     }
 
-    /// Begins at `begun`, and returns the time of its end. Each reading ends one phase and begins the next.
-    fn leg(&mut self, leg: usize, iteration: u64, begun: i64) -> i64 {
+    /// Each reading of the clock ends one phase and begins the next.
+    fn leg(&mut self, turn: &N::Turn) {
         let Computation { seconds, test_calls } = self.computation;
         let slices = test_calls.max(1);
         let slice = (seconds * 1e9 / (N::LEGS * slices) as f64) as i64;
 
-        let mut request = self.operation.start(leg, iteration);
+        let begun = clock::now();
+        let mut request = self.operation.start(turn);
         let started = clock::now();
         let (mut now, mut testing) = (started, 0);
         for _ in 0..slices {
             now = self.compute_until(now + slice);
             if test_calls > 0 {
-                self.operation.test(&mut request);
+                self.operation.test(turn, &mut request);
                 let tested = clock::now();
                 testing += tested - now;
                 now = tested;
             }
         }
-        self.operation.wait(leg, iteration, request);
+        self.operation.wait(turn, request);
         let ended = clock::now();
 
         let parts = [started - begun, now - started - testing, testing, ended - now];
         self.phases.iter_mut().zip(parts).for_each(|(phase, part)| *phase += clock::seconds(part));
-        ended
     }
 }
 
@@ -94,7 +107,7 @@ impl<N: Nonblocking> Work for Computing<N> {
     fn time(&mut self, iterations: Range<u64>) -> f64 {
         self.phases = Phases::default();
         for iteration in iterations {
-            (0..N::LEGS).fold(clock::now(), |begun, leg| self.leg(leg, iteration, begun));
+            (0..N::LEGS).for_each(|leg| self.leg(&self.operation.turn(leg, iteration)));
             alarm::beat();
         }
         self.phases.iter().sum()

@@ -58,14 +58,18 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     fn run(&mut self) -> Result<Stopped> {
+        let (habits, counters) = (self.habits, self.method.counters);
+        (habits.warming)(true);
         self.warm(self.method.warmup)?;
-        let counters = self.method.counters;
-        let start_counters = || counters.map_or(Ok(()), |counters| counters.start());
+        let end_warm_up = || {
+            (habits.warming)(false);
+            counters.map_or(Ok(()), |counters| counters.start())
+        };
         let stopped = match self.method.stop {
             Stop::Count(iterations) => {
                 let least_batch = LEAST_BATCH_WEIGHT.div_ceil(self.weight()).max(self.method.least_batch);
                 let per_batch = iterations.div_ceil(BATCHES).max(least_batch);
-                start_counters()?;
+                end_warm_up()?;
                 self.time(
                     iterations,
                     if self.times_singly() { iterations.div_ceil(MOST_LAPS) } else { per_batch },
@@ -74,7 +78,7 @@ impl<'r, 'a> Runner<'r, 'a> {
             }
             Stop::Adaptive { precision, max_seconds } => {
                 let seconds_each = adaptive::warm_until_steady(self, max_seconds)?;
-                start_counters()?;
+                end_warm_up()?;
                 adaptive::time_until_precise(self, seconds_each, precision, max_seconds)?
             }
         };
@@ -88,6 +92,10 @@ impl<'r, 'a> Runner<'r, 'a> {
 
     pub fn messages(&self) -> u64 {
         self.habits.messages.max(1) as u64
+    }
+
+    pub fn least_batch(&self) -> u64 {
+        self.habits.least_batch
     }
 
     fn is_separated(&self) -> bool {
@@ -107,6 +115,7 @@ impl<'r, 'a> Runner<'r, 'a> {
     }
 
     pub fn time(&mut self, mut iterations: u64, per_sample: u64) -> Result<()> {
+        let per_sample = per_sample.max(self.habits.least_batch);
         let per_lap = if self.times_singly() { 1 } else { per_sample };
         while iterations > 0 {
             let done = self.round(iterations, per_lap)?;

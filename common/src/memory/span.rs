@@ -88,6 +88,11 @@ impl<'a> Span<'a> {
             .map(move |offset| (offset, self.part(offset, length.min(self.len - offset))))
     }
 
+    /// Whether [`Span::leave`] and [`Span::arrive`] do anything.
+    pub fn has_transit(&self) -> bool {
+        self.transit.is_some()
+    }
+
     /// Timed code calls this before it sends the span.
     #[inline(always)]
     pub fn leave(&self) {

@@ -83,6 +83,11 @@ impl<'a> Sweep<'a> {
         Ok(Self { job, plan, tables, pool, census, counters, graphs })
     }
 
+    /// Whether threads would wait for cores, which can make a sweep take hours.
+    pub fn lacks_cores_for_threads(&self) -> bool {
+        self.census.threads_lack_cores
+    }
+
     /// Only rank 0's `files` are written.
     pub fn run(mut self, files: &mut Files) -> Result<()> {
         let Job { program, options, world, peers, .. } = self.job;
@@ -141,7 +146,7 @@ impl<'a> Sweep<'a> {
         row.datatype = self.plan.layout().names_datatype.then(|| point.element.name().into());
         row.series = point.series.clone();
         if point.derived.is_some() {
-            row.figures.insert(figures::TRANSMIT_SIZE.into(), point.payload() as f64);
+            row.figures.entry(figures::TRANSMIT_SIZE.into()).or_insert(point.payload() as f64);
         }
         let Some(checker) = checker else { return Ok((measured, None)) };
         let check = |operation: &mut Operation| checker.check(operation, peers, point.size, row.iterations);

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    osu_rs_collective::main(env!("CARGO_BIN_NAME"))
+}

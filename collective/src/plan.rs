@@ -1,0 +1,207 @@
+//! Lays any collective's blocks out in its buffers, in place or not.
+
+use std::rc::Rc;
+
+use osu_rs_common::element::Element;
+use osu_rs_common::measure::{Flows, Operation};
+use osu_rs_common::memory::Span;
+use osu_rs_common::options::{Options, Root};
+use osu_rs_common::output::Layout;
+use osu_rs_common::pattern::Content;
+use osu_rs_common::peers::{Fold, Peers};
+use osu_rs_common::plan::{Buffers, Needs, Plan, Point};
+use osu_rs_common::{Result, bail};
+use osu_rs_harness::raw::OptionalCall;
+use osu_rs_harness::{Comm, DynamicTuning, Setting};
+
+use crate::arguments::{Arrays, Call, Role, root_at};
+use crate::description::{Collective, Group, InPlace, Part};
+use crate::forms::Form;
+use crate::neighbourhood::Neighbourhood;
+
+pub struct CollectivePlan<'s> {
+    collective: Rc<Collective>,
+    form: Form,
+    options: &'s Options,
+    comm: Comm,
+    sources: Vec<usize>,
+    destinations: Vec<usize>,
+    degree: usize,
+    neighbourhood: Option<Neighbourhood>,
+    tuning: Option<DynamicTuning>,
+}
+
+impl<'s> CollectivePlan<'s> {
+    pub fn new(
+        collective: Rc<Collective>,
+        form: Form,
+        Setting { comm, options, .. }: Setting<'s>,
+    ) -> Result<Self> {
+        if form == Form::Persistent {
+            OptionalCall::find(&collective.calls.name(form))?;
+        }
+        if let Root::Fixed(root) = options.root
+            && root >= comm.size()
+        {
+            bail!("-k fixed:{root} names no rank, since there are only {}", comm.size());
+        }
+        let neighbourhood = collective
+            .is_among_neighbours
+            .then(|| Neighbourhood::new(comm, &options.neighbours))
+            .transpose()?;
+        let (sources, destinations, degree) = match &neighbourhood {
+            Some(Neighbourhood { sources, destinations, .. }) => {
+                let degree = comm.peers().fold(destinations.len() as f64, Fold::Max) as usize;
+                (sources.clone(), destinations.clone(), degree)
+            }
+            None => ((0..comm.size()).collect(), (0..comm.size()).collect(), comm.size() - 1),
+        };
+        let tuning = (collective.is_tuned && form == Form::Blocking).then(DynamicTuning::find).flatten();
+        Ok(Self { collective, form, options, comm, sources, destinations, degree, neighbourhood, tuning })
+    }
+
+    fn part(&self, point: &Point, root: usize) -> Part {
+        let Self { sources, destinations, degree, comm, .. } = self;
+        let group = Group {
+            rank: comm.rank(),
+            ranks: comm.size(),
+            root,
+            count: point.count(),
+            sources,
+            destinations,
+            degree: *degree,
+        };
+        let part = (self.collective.part)(&group);
+        if self.options.in_place { part } else { part.in_place(InPlace::Neither) }
+    }
+
+    /// A root under which this rank plays the root's role, and one under which it does not. With a fixed
+    /// root both are that one, since it never plays the other role.
+    fn roots(&self) -> [usize; 2] {
+        match self.options.root {
+            Root::Fixed(root) => [root; 2],
+            Root::Rotating => [self.comm.rank(), (self.comm.rank() + 1) % self.comm.size()],
+        }
+    }
+
+    fn most_blocks(&self) -> usize {
+        self.sources.len().max(self.destinations.len())
+    }
+}
+
+/// Where a part's data lies, as offsets and lengths in bytes.
+struct Placement {
+    block: usize,
+    /// In the receive buffer if it is in place, and otherwise in the send buffer.
+    input: (usize, usize),
+    is_input_in_place: bool,
+    /// From the start of the receive buffer.
+    output: usize,
+}
+
+impl Placement {
+    fn of(part: &Part, point: &Point) -> Self {
+        let block = point.reach();
+        let (first, is_input_in_place) = match part.in_place {
+            InPlace::Input { block } => (block, true),
+            _ => (0, false),
+        };
+        let output = match part.received_count {
+            _ if part.in_place == InPlace::Output => 0,
+            Some(count) => count * point.element.bytes(),
+            None => block.saturating_mul(part.received.len()),
+        };
+        Self {
+            block,
+            input: (block.saturating_mul(first), block.saturating_mul(part.sent.len())),
+            is_input_in_place,
+            output,
+        }
+    }
+
+    /// The bytes of the send and of the receive buffer.
+    fn needs(&self) -> [usize; 2] {
+        let end = self.input.0.saturating_add(self.input.1);
+        if self.is_input_in_place { [0, end.max(self.output)] } else { [end, self.output] }
+    }
+
+    fn spans<'a>(&self, buffers: Buffers<'a>) -> (Span<'a>, Span<'a>) {
+        let holder = if self.is_input_in_place { buffers.receive } else { buffers.send };
+        (holder.part(self.input.0, self.input.1), buffers.receive.part(0, self.output))
+    }
+
+    fn flows<'a>(&self, part: Part, buffers: Buffers<'a>) -> Flows<'a> {
+        let blocks = |span: Span<'a>, contents: Vec<Content>| {
+            span.chunks(self.block.max(1)).map(|(_, block)| block).zip(contents).collect()
+        };
+        let (input, output) = self.spans(buffers);
+        Flows { sent: blocks(input, part.sent), expected: blocks(output, part.received), ..Flows::default() }
+    }
+}
+
+impl Plan for CollectivePlan<'_> {
+    fn layout(&self) -> Layout {
+        let full = self.options.full;
+        let mut layout =
+            if self.form == Form::Nonblocking { Layout::overlap(full) } else { Layout::latency(full) };
+        if let Some(neighbourhood) = &self.neighbourhood {
+            layout.before_title.splice(..0, neighbourhood.preamble.clone());
+        }
+        if self.collective.moves_data { layout } else { layout.without_size() }
+    }
+
+    fn notes(&self, points: &[Point]) -> Vec<String> {
+        let moves_nothing = |point: &Point| point.size > 0 && self.part(point, 0).received_count == Some(0);
+        let note = "where the vector has fewer elements than there are ranks, those rows move nothing";
+        // Rank 0 writes the notes, and is the last to go without a share.
+        points.iter().any(moves_nothing).then(|| note.into()).into_iter().collect()
+    }
+
+    fn element(&self, asked: Element) -> Option<Element> {
+        Some(if self.collective.is_sum { asked.for_arithmetic() } else { asked })
+    }
+
+    fn points(&self, options: &Options, element: Element) -> Vec<Point> {
+        if self.collective.moves_data {
+            Point::sweep(options, element)
+        } else {
+            vec![Point::new(options, element, 0)]
+        }
+    }
+
+    fn needs(&self, point: &Point) -> Result<Needs> {
+        Arrays::check(&self.collective, point, self.most_blocks())?;
+        let [one, other] = self.roots().map(|root| Placement::of(&self.part(point, root), point).needs());
+        Ok(Needs { filling: [1, 0], ..Needs::new(one[0].max(other[0]), one[1].max(other[1])) })
+    }
+
+    fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
+        let comm = self.neighbourhood.as_ref().map_or(self.comm, |neighbourhood| *neighbourhood.comm);
+        let arrays = Arrays::new(&self.collective, point, self.most_blocks())?;
+        let [as_root, as_other] = self.roots().map(|root| {
+            let part = self.part(point, root);
+            let (input, output) = Placement::of(&part, point).spans(buffers);
+            Role {
+                arguments: arrays.arguments(comm, buffers, part.in_place, root == comm.rank()),
+                input,
+                output,
+            }
+        });
+        let call = Call { as_root, as_other, root: self.options.root, comm, _arrays: arrays };
+        let has_opening_barrier = self.collective.has_opening_barrier && !point.checking;
+        let point = point.clone();
+        Ok((self.collective.calls.operation(self.form, call)?)
+            .pace(self.collective.pace(self.form))
+            .bus_bytes(self.part(&point, 0).bus_blocks * point.payload() as f64)
+            .warming(|is_warming| self.tuning.iter().for_each(|tuning| tuning.set(is_warming)))
+            .open(move || {
+                if has_opening_barrier {
+                    self.comm.barrier();
+                }
+            })
+            .flows(move |iteration| {
+                let part = self.part(&point, root_at(self.options.root, iteration, comm.size()));
+                Placement::of(&part, &point).flows(part, buffers)
+            }))
+    }
+}

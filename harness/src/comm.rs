@@ -1,0 +1,126 @@
+//! Communicators, and the blocking calls on them.
+
+use std::ffi::c_int;
+use std::ops::Deref;
+
+use osu_rs_common::machine;
+use osu_rs_common::peers::{Fold, Peers};
+
+use crate::Message;
+use crate::raw::{self, MPI_Comm};
+
+/// A communicator that something else keeps alive.
+#[derive(Clone, Copy)]
+pub struct Comm {
+    raw: MPI_Comm,
+    pub(crate) rank: usize,
+    pub(crate) size: usize,
+}
+
+// SAFETY: a handle is only a name. Threads call MPI only where it has granted MPI_THREAD_MULTIPLE.
+unsafe impl Send for Comm {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Comm {}
+
+impl Comm {
+    /// # Safety
+    /// The communicator outlives every copy of the result.
+    pub unsafe fn from_raw(raw: MPI_Comm) -> Self {
+        // SAFETY: the communicator is live, and both calls write their output.
+        let (rank, size) = unsafe {
+            (
+                raw::output(|out| raw::PMPI_Comm_rank(raw, out)),
+                raw::output(|out| raw::PMPI_Comm_size(raw, out)),
+            )
+        };
+        Self { raw, rank: rank as usize, size: size as usize }
+    }
+
+    #[inline(always)]
+    pub fn raw(&self) -> MPI_Comm {
+        self.raw
+    }
+
+    pub fn peers(&self) -> &dyn Peers {
+        self
+    }
+
+    /// A barrier that belongs to our bookkeeping, and so stays hidden from profilers.
+    pub fn meet(&self) {
+        self.peers().fold(0.0, Fold::Sum);
+    }
+
+    /// Each rank's host name.
+    pub fn hosts(&self) -> Vec<String> {
+        self.peers().exchange(&machine::host_name())
+    }
+
+    /// One communicator for each colour, ordered by `key`.
+    pub fn split(&self, colour: usize, key: usize) -> OwnedComm {
+        // SAFETY: the communicator is live, and the call writes a new one.
+        unsafe {
+            OwnedComm::from_raw(raw::output(|out| {
+                raw::PMPI_Comm_split(self.raw, colour as c_int, key as c_int, out)
+            }))
+        }
+    }
+
+    pub(crate) fn split_by_host(&self) -> OwnedComm {
+        let hosts = self.hosts();
+        self.split(hosts.iter().position(|host| *host == hosts[self.rank]).unwrap_or(0), self.rank)
+    }
+
+    #[inline(always)]
+    pub fn send(&self, message: &Message, peer: usize, tag: c_int) {
+        message.leave();
+        // SAFETY: a message describes live memory.
+        unsafe {
+            raw::MPI_Send(message.address, message.count, message.datatype, peer as c_int, tag, self.raw)
+        };
+    }
+
+    #[inline(always)]
+    pub fn receive(&self, message: &Message, peer: usize, tag: c_int) {
+        // SAFETY: a message describes live memory, which no Rust reference reaches.
+        unsafe {
+            let ignored = raw::RSMPI_STATUS_IGNORE;
+            raw::MPI_Recv(
+                message.address,
+                message.count,
+                message.datatype,
+                peer as c_int,
+                tag,
+                self.raw,
+                ignored,
+            );
+        }
+        message.arrive();
+    }
+}
+
+/// A communicator that is freed when dropped, which all its ranks must do.
+pub struct OwnedComm(Comm);
+
+impl OwnedComm {
+    /// # Safety
+    /// The communicator is live, and nothing else frees it.
+    pub unsafe fn from_raw(raw: MPI_Comm) -> Self {
+        // SAFETY: it lives until `drop`.
+        Self(unsafe { Comm::from_raw(raw) })
+    }
+}
+
+impl Deref for OwnedComm {
+    type Target = Comm;
+
+    fn deref(&self) -> &Comm {
+        &self.0
+    }
+}
+
+impl Drop for OwnedComm {
+    fn drop(&mut self) {
+        // SAFETY: it is ours to free.
+        unsafe { raw::PMPI_Comm_free(&mut self.0.raw) };
+    }
+}

@@ -1,0 +1,24 @@
+//! MPI under the measuring loop of osu-rs: start-up, calls and crash reports.
+
+mod benchmark;
+mod comm;
+mod datatype;
+mod failure;
+pub mod identity;
+mod launcher;
+mod peers;
+mod program;
+pub mod raw;
+mod transfers;
+mod tuning;
+mod window;
+mod world;
+
+pub use benchmark::{Benchmark, Setting};
+pub use comm::{Comm, OwnedComm};
+pub use datatype::{Message, Shape};
+pub use program::{Launch, answer_once, run_program};
+pub use transfers::{Direction, InFlight, Partitioned, Persistent, Receives, Sends, Transfer};
+pub use tuning::DynamicTuning;
+pub use window::{Lock, Window};
+pub use world::{Threads, World};

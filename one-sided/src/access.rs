@@ -1,0 +1,88 @@
+//! The six one-sided calls, and what each does to the data.
+
+use osu_rs_common::measure::Flows;
+use osu_rs_common::memory::Span;
+use osu_rs_common::options::Synchronisation;
+use osu_rs_common::pattern::Content;
+use osu_rs_harness::Lock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Put,
+    Get,
+    Add,
+    GetAndAdd,
+    FetchAndAdd,
+    CompareAndSwap,
+}
+
+/// The origin's buffers. Those that an access does not use are empty.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// What it brings to the target.
+    pub operand: Span<'a>,
+    /// Where the target's data arrives.
+    pub result: Span<'a>,
+    pub compared: Span<'a>,
+}
+
+impl Access {
+    pub fn call(self) -> &'static str {
+        match self {
+            Self::Put => "MPI_Put",
+            Self::Get => "MPI_Get",
+            Self::Add => "MPI_Accumulate",
+            Self::GetAndAdd => "MPI_Get_accumulate",
+            Self::FetchAndAdd => "MPI_Fetch_and_op",
+            Self::CompareAndSwap => "MPI_Compare_and_swap",
+        }
+    }
+
+    /// Whether it uses each of [`Origin`]'s buffers.
+    pub fn uses(self) -> [bool; 3] {
+        [self != Self::Get, !matches!(self, Self::Put | Self::Add), self == Self::CompareAndSwap]
+    }
+
+    pub fn is_atomic(self) -> bool {
+        !matches!(self, Self::Put | Self::Get)
+    }
+
+    pub fn is_on_one_element(self) -> bool {
+        matches!(self, Self::FetchAndAdd | Self::CompareAndSwap)
+    }
+
+    /// As OMB chooses.
+    pub fn lock(self, synchronisation: Synchronisation) -> Lock {
+        let is_exclusive =
+            self == Self::GetAndAdd || self.is_on_one_element() && synchronisation == Synchronisation::Lock;
+        if is_exclusive { Lock::Exclusive } else { Lock::Shared }
+    }
+
+    /// What the origin brings, what the target holds before, and what it holds after.
+    fn contents(self, origin: usize) -> [Content; 3] {
+        let message = |from| Content::Message { from, block: origin };
+        let term = |rank| Content::Term { rank, ranks: 2, first: 0 };
+        match self {
+            Self::Put | Self::CompareAndSwap => [message(origin), message(1 - origin), message(origin)],
+            Self::Get => [message(1 - origin); 3],
+            _ => [term(origin), term(1 - origin), Content::Sum { ranks: 2, first: 0 }],
+        }
+    }
+
+    pub fn add_origin_flows<'a>(self, flows: &mut Flows<'a>, rank: usize, origin: Origin<'a>) {
+        let [brought, before, _] = self.contents(rank);
+        flows.sent.push((origin.operand, brought));
+        flows.primed.push((origin.compared, before));
+        flows.expected.push((origin.result, before));
+    }
+
+    pub fn add_target_flows<'a>(self, flows: &mut Flows<'a>, rank: usize, window: Span<'a>) {
+        let [_, before, after] = self.contents(1 - rank);
+        match self {
+            Self::Get => return flows.sent.push((window, before)),
+            Self::Put => {}
+            _ => flows.primed.push((window, before)),
+        }
+        flows.expected.push((window, after));
+    }
+}

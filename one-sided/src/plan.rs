@@ -1,0 +1,274 @@
+//! The window, buffers and table of a one-sided benchmark.
+
+use std::rc::Rc;
+
+use osu_rs_common::element::Element;
+use osu_rs_common::measure::{Figure, Flows, Operation, Role};
+use osu_rs_common::memory::{Accelerator, Place, Span};
+use osu_rs_common::options::{Options, Synchronisation, WindowKind};
+use osu_rs_common::output::Layout;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::plan::{Buffers, Needs, Plan, Point};
+use osu_rs_common::{Result, bail, machine};
+use osu_rs_harness::{Setting, Shape, Window};
+
+use crate::access::{Access, Origin};
+use crate::epochs::{self, Epochs, Traffic};
+
+pub struct OneSided<'s> {
+    access: Access,
+    traffic: Traffic,
+    setting: Setting<'s>,
+    kind: WindowKind,
+    synchronisation: Synchronisation,
+}
+
+impl<'s> OneSided<'s> {
+    pub fn new(access: Access, traffic: Traffic, setting: Setting<'s>) -> Result<Self> {
+        let Setting { options, devices, .. } = setting;
+        // MPI allocates on the host only.
+        let needs_own_buffer = options.window_kind == WindowKind::Allocate && devices.accelerator().is_some();
+        let kind = if needs_own_buffer { WindowKind::Create } else { options.window_kind };
+        let plan = Self { access, traffic, setting, kind, synchronisation: options.synchronisation };
+        if options.elements.iter().all(|&asked| plan.element(asked).is_none()) {
+            bail!(
+                "MPI_Compare_and_swap is not defined for {}; use -T mpi_char or -T mpi_int",
+                options.elements[0].name()
+            );
+        }
+        Ok(plan)
+    }
+
+    fn is_origin(&self, rank: usize) -> bool {
+        rank == 0 || epochs::is_active(self.synchronisation) && self.traffic != Traffic::OneWay
+    }
+
+    /// The bytes that one iteration's accesses cover.
+    fn covered(&self, point: &Point) -> usize {
+        point.payload().saturating_mul(point.window)
+    }
+
+    /// The origin's buffers lie one after another, each on a page of its own: their offsets and lengths.
+    fn origin_parts(&self, point: &Point) -> [(usize, usize); 3] {
+        let mut end: usize = 0;
+        self.access.uses().map(|is_used| {
+            let length =
+                if is_used && self.is_origin(self.setting.comm.rank()) { self.covered(point) } else { 0 };
+            let offset = if length > 0 { end.next_multiple_of(machine::page_size()) } else { 0 };
+            end = end.max(offset + length);
+            (offset, length)
+        })
+    }
+
+    fn window_bytes(&self, point: &Point) -> usize {
+        let least = if self.access.is_on_one_element() { self.setting.options.sizes.largest() } else { 1 };
+        self.covered(point).max(least)
+    }
+
+    fn timed_calls<'a>(&self, point: &Point, origin: Origin<'a>, epochs: Epochs<'a>) -> Operation<'a> {
+        // The table names MPI_CHAR, as OMB's does, but MPI forbids it in atomic calls.
+        let element = if self.access.is_atomic() { point.element.for_arithmetic() } else { point.element };
+        let message = |span: Span<'a>| Shape::elements(element, span.len() / element.bytes()).at(span);
+        if self.traffic != Traffic::Single {
+            let (shape, bytes) = (Shape::elements(element, point.count()), point.payload());
+            let buffer = if self.access == Access::Put { origin.operand } else { origin.result };
+            let offsets = (0..point.window).map(|slot| slot * bytes).filter(|_| self.is_origin(epochs.rank));
+            let slots: Vec<_> =
+                offsets.map(|offset| (shape.at(buffer.part(offset, bytes)), offset)).collect();
+            return match self.access {
+                Access::Put => epochs.operation(move |window| {
+                    slots.iter().for_each(|(slot, offset)| window.put(slot, *offset))
+                }),
+                _ => epochs.operation(move |window| {
+                    slots.iter().for_each(|(slot, offset)| window.get(slot, *offset))
+                }),
+            };
+        }
+        let [operand, result, compared] = [origin.operand, origin.result, origin.compared].map(message);
+        match self.access {
+            Access::Put => epochs.operation(move |window| window.put(&operand, 0)),
+            Access::Get => epochs.operation(move |window| window.get(&result, 0)),
+            Access::Add => epochs.operation(move |window| window.add(&operand)),
+            Access::GetAndAdd => epochs.operation(move |window| window.get_and_add(&operand, &result)),
+            Access::FetchAndAdd => epochs.operation(move |window| window.fetch_and_add(&operand, &result)),
+            Access::CompareAndSwap => {
+                epochs.operation(move |window| window.compare_and_swap(&operand, &compared, &result))
+            }
+        }
+    }
+
+    /// The barriers and the lock that surround a pass, or a round of validation.
+    fn surround<'a>(
+        &self,
+        operation: Operation<'a>,
+        window: Rc<Window<'a>>,
+        checking: bool,
+        exposed: Span<'a>,
+        compared: Span<'a>,
+    ) -> Operation<'a> {
+        let (comm, is_active) = (self.setting.comm, epochs::is_active(self.synchronisation));
+        let holds_lock = comm.rank() == 0
+            && matches!(self.synchronisation, Synchronisation::Flush | Synchronisation::FlushLocal);
+        let checks_passively = checking && !is_active && comm.rank() == 1;
+        let starts_with_barrier = is_active || checking || self.access.is_on_one_element();
+        let (lock, closing) = (self.access.lock(self.synchronisation), window.clone());
+        let open = move || {
+            exposed.leave();
+            compared.leave();
+            if checks_passively {
+                window.synchronise_copies();
+            }
+            if starts_with_barrier {
+                comm.barrier();
+            }
+            if holds_lock {
+                window.lock(lock);
+            }
+        };
+        let close = move || {
+            if holds_lock {
+                closing.unlock();
+            }
+            comm.barrier();
+            if checks_passively {
+                closing.synchronise_copies();
+                exposed.arrive();
+            }
+        };
+        operation.open(open).close(close)
+    }
+}
+
+impl Plan for OneSided<'_> {
+    fn layout(&self) -> Layout {
+        let creation = match self.kind {
+            WindowKind::Create => "MPI_Win_create",
+            WindowKind::Allocate => "MPI_Win_allocate",
+            WindowKind::Dynamic => "MPI_Win_create_dynamic",
+        };
+        let devices = self.setting.devices;
+        let [first, second] = [0, 1].map(|side| match (devices.place(side), devices.accelerator()) {
+            (Place::Host, _) => "HOST (H)",
+            (Place::Device, Some(accelerator)) if accelerator != Accelerator::Managed => "DEVICE (D)",
+            _ => "MANAGED (M)",
+        });
+        let memory = devices
+            .accelerator()
+            .map(|_| format!("# Rank 0 Memory on {first} and Rank 1 Memory on {second}"));
+        Layout {
+            before_title: Vec::new(),
+            after_title: vec![
+                format!("# Window creation: {creation}"),
+                format!("# Synchronization: {}", epochs::name(self.synchronisation)),
+            ],
+            repeats_title: true,
+            names_datatype: self.access != Access::GetAndAdd,
+            after_datatype: memory.into_iter().collect(),
+            verdicts: ["passed", "failed"],
+            ..if self.traffic == Traffic::Single {
+                Layout::times("Latency (us)")
+            } else {
+                Layout::bandwidth()
+            }
+        }
+    }
+
+    fn side(&self) -> usize {
+        self.setting.comm.rank()
+    }
+
+    fn element(&self, asked: Element) -> Option<Element> {
+        let is_illegal =
+            self.access == Access::CompareAndSwap && matches!(asked, Element::Float | Element::Double);
+        (!is_illegal).then_some(asked)
+    }
+
+    fn points(&self, options: &Options, element: Element) -> Vec<Point> {
+        if self.access.is_on_one_element() {
+            vec![Point::new(options, element, element.bytes())]
+        } else {
+            Point::sweep(options, element)
+        }
+    }
+
+    fn needs(&self, point: &Point) -> Result<Needs> {
+        let origin =
+            self.origin_parts(point).iter().map(|(offset, length)| offset + length).max().unwrap_or(0);
+        let window = self.window_bytes(point);
+        Ok(if self.kind == WindowKind::Allocate {
+            Needs { elsewhere: window, ..Needs::new(origin, 0) }
+        } else {
+            Needs::new(origin, window)
+        })
+    }
+
+    fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
+        let Self { access, traffic, synchronisation, setting: Setting { comm, .. }, .. } = *self;
+        let rank = comm.rank();
+        let window = Rc::new(Window::new(comm, self.kind, buffers.receive, self.window_bytes(point)));
+        let (is_origin, is_target) = (self.is_origin(rank), self.is_origin(1 - rank));
+        let exposed = window.memory().part(0, if is_target { self.covered(point) } else { 0 });
+        if self.kind == WindowKind::Allocate {
+            exposed.set(b'b')?;
+        }
+        // The origin must not start while the target is still touching its pages.
+        comm.meet();
+
+        let [operand, result, compared] =
+            self.origin_parts(point).map(|(offset, length)| buffers.send.part(offset, length));
+        let (origin, nothing) = (Origin { operand, result, compared }, exposed.part(0, 0));
+        let epochs = Epochs {
+            calls: format!("{} with {}", access.call(), epochs::name(synchronisation)),
+            window: window.clone(),
+            synchronisation,
+            lock: access.lock(synchronisation),
+            traffic,
+            rank,
+            as_origin: [operand, result],
+            as_target: if access == Access::Get { [exposed, nothing] } else { [nothing, exposed] },
+        };
+        let origins = if self.is_origin(1) { 2.0 } else { 1.0 };
+        let figure = match traffic {
+            Traffic::Single => Figure::latency(origins),
+            _ => Figure::bandwidth(origins * self.covered(point) as f64),
+        };
+        let role = if rank == 1 && !epochs::is_active(synchronisation) {
+            Role::Passive
+        } else {
+            Role::timer_if(rank == 0)
+        };
+        let flows = move |_| {
+            let mut flows = Flows::default();
+            if is_origin {
+                access.add_origin_flows(&mut flows, rank, origin);
+            }
+            if is_target {
+                access.add_target_flows(&mut flows, rank, exposed);
+            }
+            flows
+        };
+        let operation = self
+            .timed_calls(point, origin, epochs)
+            .figure(figure)
+            .role(role)
+            .messages(point.window)
+            .flows(flows);
+        Ok(self.surround(operation, window, point.checking, exposed, compared))
+    }
+
+    fn epilogue(&self, tables: usize) -> Vec<String> {
+        if !self.setting.options.validation
+            || !(self.access == Access::Add || self.access.is_on_one_element())
+        {
+            return Vec::new();
+        }
+        let rule = || "-".repeat(43);
+        let summary = |rank: usize| {
+            let has_checked = self.access != Access::Add || self.is_origin(1 - rank);
+            let passed = format!("PASSED: All {tables} combinations of ops and datatypes tested passed.");
+            let title = format!("Atomic Data Validation results for Rank={rank}:");
+            [rule(), title].into_iter().chain(has_checked.then_some(passed)).chain([rule()])
+        };
+        summary(0).chain(summary(1)).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! The point-to-point benchmarks.
+
+mod forked;
+mod pairing;
+mod partitioned;
+mod ping_pong;
+mod stream;
+mod streams;
+mod threaded;
+
+use std::process::ExitCode;
+
+use osu_rs_common::options::{Options, flags};
+use osu_rs_common::program::{Program, Ranks, SIDES};
+use osu_rs_harness::Benchmark;
+
+pub fn benchmarks() -> Vec<Benchmark> {
+    let special = [threaded::benchmark(), forked::benchmark(), partitioned::benchmark()];
+    ping_pong::benchmarks().into_iter().chain(streams::benchmarks()).chain(special).collect()
+}
+
+/// The `main` of the program with this name.
+pub fn main(name: &str) -> ExitCode {
+    Benchmark::main_among(benchmarks(), name)
+}
+
+/// A program with the flags that the whole family takes.
+fn program(name: &str, title: &str, ranks: Ranks, defaults: Options) -> Program {
+    let program = Program::new(name, title, ranks, defaults).taking(SIDES);
+    program.with(flags::DEVICE).with(flags::CHECKED).with(&[flags::TYPE, flags::DERIVED])
+}

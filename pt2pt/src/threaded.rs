@@ -1,0 +1,137 @@
+//! osu_latency_mt: ping-pongs shared among the threads of two ranks.
+
+use std::ops::Range;
+
+use osu_rs_common::measure::{Figure, Operation, Role, Team, Work};
+use osu_rs_common::options::{BufferState, Options, defaults, flags};
+use osu_rs_common::output::Layout;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::plan::{Buffers, Needs, Plan, Point, Slots};
+use osu_rs_common::program::Ranks;
+use osu_rs_common::{Result, bail};
+use osu_rs_harness::{Benchmark, Comm, Setting, Shape, Threads};
+
+use crate::ping_pong::exchanged;
+
+/// Every MPI allows tags up to here.
+const TAGS: u64 = 32_767;
+/// With fewer in a batch, a sender would spend much of it with the others not yet started or already done.
+const LEAST_TURNS: u64 = 100;
+
+pub fn benchmark() -> Benchmark {
+    let defaults = Options { workers: [1, 2], ..defaults::latency() };
+    let program = crate::program("osu_latency_mt", "MPI@ Multi-threaded Latency Test", Ranks::Two, defaults);
+    let mut benchmark =
+        Benchmark::new(program.with(&[flags::WORKERS]), |setting| Ok(Box::new(Threaded::new(setting)?)));
+    // Counters would see one thread alone.
+    benchmark.program = benchmark.program.without(&[flags::PAPI]);
+    benchmark.threads = Threads::Multiple;
+    benchmark
+}
+
+struct Threaded {
+    comm: Comm,
+    threads: [usize; 2],
+}
+
+impl Threaded {
+    fn new(Setting { comm, options, .. }: Setting) -> Result<Self> {
+        let threads = options.workers.map(|count| count.max(1));
+        if threads[0] > 1 && options.buffer_state != BufferState::Hot {
+            bail!(
+                "--buffers {} separates the iterations, so it needs a single sender thread",
+                options.buffer_state
+            );
+        }
+        Ok(Self { comm, threads })
+    }
+
+    /// Validation pairs the threads off, and runs one ping-pong for each pair in a round.
+    fn threads_at(&self, point: &Point) -> [usize; 2] {
+        if point.checking { [self.threads[0].min(self.threads[1]); 2] } else { self.threads }
+    }
+
+    fn slots(&self, point: &Point) -> Slots {
+        Point { distinct_slots: true, ..point.clone() }.slots(self.threads_at(point)[self.comm.rank()])
+    }
+}
+
+impl Plan for Threaded {
+    fn layout(&self) -> Layout {
+        let [senders, receivers] = self.threads;
+        let senders = format!("# Number of Sender threads: {senders} ");
+        let before_title = vec![senders, format!("# Number of Receiver threads: {receivers}"), String::new()];
+        Layout { before_title, ..Layout::latency(false) }
+    }
+
+    fn side(&self) -> usize {
+        self.comm.rank()
+    }
+
+    fn threads(&self) -> usize {
+        self.threads[self.comm.rank()]
+    }
+
+    fn needs(&self, point: &Point) -> Result<Needs> {
+        Shape::check(point)?;
+        Ok(Needs::new(self.slots(point).bytes(), self.slots(point).bytes()))
+    }
+
+    fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
+        let (comm, rank, shape) = (self.comm, self.comm.rank(), Shape::of(point)?);
+        let (threads @ [senders, receivers], peer) = (self.threads_at(point), 1 - rank);
+        let (sent, received) = (self.slots(point).of(buffers.send), self.slots(point).of(buffers.receive));
+        let messages: Vec<_> = sent
+            .iter()
+            .zip(&received)
+            .map(|(&sent, &received)| (shape.at(sent), shape.at(received)))
+            .collect();
+
+        // Numbers that are this far apart belong to the same two threads, so they can share a tag.
+        let cycle = (senders * receivers) as u64;
+        let tags = TAGS / cycle * cycle;
+        let step = move |thread: usize, iteration: u64| {
+            let [out, back] = if senders == 1 { [1, 2] } else { [(iteration % tags) as i32; 2] };
+            let (outgoing, incoming) = &messages[thread];
+            if rank == 0 {
+                comm.send(outgoing, peer, out);
+                comm.receive(incoming, peer, back);
+            } else {
+                comm.receive(incoming, peer, out);
+                comm.send(outgoing, peer, back);
+            }
+        };
+        let meet = move || {
+            if threads != [1, 1] {
+                comm.meet();
+            }
+        };
+        let together = if point.checking { senders } else { 1 };
+        let work = Together { work: Team { threads: threads[rank], meet, step }, together: together as u64 };
+        Ok(Operation::new("MPI_Send/MPI_Recv", work)
+            .figure(Figure::latency(2.0 / senders as f64))
+            .further_figure("unscaled", Figure::latency(2.0))
+            .role(Role::timer_if(rank == 0))
+            .messages(together)
+            .least_batch(if senders > 1 { LEAST_TURNS * senders as u64 } else { 1 })
+            .open(|| self.comm.barrier())
+            .flows(move |_| exchanged(rank, peer, &sent, &received)))
+    }
+}
+
+/// Runs several of the work's iterations as one.
+struct Together<W> {
+    work: W,
+    together: u64,
+}
+
+impl<W: Work> Work for Together<W> {
+    fn time(&mut self, iterations: Range<u64>) -> f64 {
+        self.work.time(iterations.start * self.together..iterations.end * self.together)
+    }
+
+    /// Only the timed pass asks for this, and it runs one at a time.
+    fn time_each(&mut self, iterations: Range<u64>, seconds: &mut Vec<f64>) {
+        self.work.time_each(iterations, seconds);
+    }
+}

@@ -1,0 +1,52 @@
+//! The programs that concern a whole job.
+
+pub mod hello;
+pub mod init;
+mod selection;
+pub mod suite;
+
+use osu_rs_common::Result;
+use osu_rs_common::census::{self, Census, Demand};
+use osu_rs_common::memory::Host;
+use osu_rs_common::options::{defaults, flags};
+use osu_rs_common::output;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::program::{Program, Ranks};
+use osu_rs_common::results::{Row, Run};
+use osu_rs_harness::{Launch, identity};
+
+/// A program that only starts MPI. Some drivers pass `-z` to every program, so it is accepted.
+fn startup_program(name: &str, title: &str) -> Program {
+    let unused_tail =
+        osu_rs_common::options::Flag { help: |_| "accepted; has no effect".into(), ..flags::TAIL };
+    Program::new(name, title, Ranks::Any, defaults::latency()).with(&[flags::SESSION, unused_tail])
+}
+
+/// Prints the title and one line, and records the row, if there is a figure.
+fn report_startup(program: &Program, launch: &Launch, line: &str, row: Option<&Row>) -> Result<()> {
+    let (comm, options) = (launch.world.comm, launch.options);
+    let mut run = Run { benchmark: program.name.clone(), ..Run::default() };
+    // These are timed from outside, so they do nothing that was not asked for.
+    if options.json.is_some() || options.csv.is_some() {
+        run.setup =
+            Census::take(&comm, &Demand { memory: &Host, bytes: 0, host_bytes: 0, threads: 1 })?.setup;
+        census::complete_record(&mut run.setup);
+        run.setup.mpi = Some(identity::record());
+    }
+    let mut files = launch.open_files()?;
+    let write = || {
+        files
+            .begin(&run)
+            .and_then(|()| row.map_or(Ok(()), |row| files.row(row)))
+            .and_then(|()| files.end(None))?;
+        if comm.rank() == 0 && !files.replaces_table() {
+            output::print(&format!(
+                "{}{}\n{line}\n",
+                output::note_lines(&identity::notes()),
+                program.title_line("")
+            ))?;
+        }
+        files.finish()
+    };
+    comm.peers().agree(write())
+}
