@@ -1,29 +1,14 @@
 //! Which memory a run uses, from `-d` and the two positionals.
 
 use std::env;
-use std::path::Path;
 
-use super::{Host, Memory, cuda};
+use super::{Accelerator, Host, Memory};
 use crate::options::Options;
-use crate::{Result, bail, keywords};
-
-keywords! {
-    /// The argument of `-d`.
-    pub enum Accelerator { Cuda = "cuda", Managed = "managed", Rocm = "rocm", Ascend = "ascend", OpenAcc = "openacc", Sycl = "sycl" }
-}
+use crate::{Result, keywords};
 
 keywords! {
     /// A positional: where one side's buffers live.
     pub enum Place { Host = "H", Device = "D", Managed = "M", ManagedOnDevice = "MD", ManagedOnHost = "MH" }
-}
-
-impl Accelerator {
-    fn open(self) -> Result<&'static dyn Memory> {
-        match self {
-            Self::Cuda => cuda::open(local_rank().unwrap_or(0)),
-            _ => bail!("osu-rs has no back end for {self} memory"),
-        }
-    }
 }
 
 /// This process's place among the job's ranks on its node, as its launcher says.
@@ -59,16 +44,16 @@ impl Devices {
             _ if is_managed => Accelerator::Managed,
             Some(named) => named,
             None if places == [Place::Host; 2] => return Ok(Self::default()),
-            None => match Accelerator::Cuda.open() {
-                Err(_) if !["/dev/nvidia0", "/dev/nvidiactl"].iter().any(|card| Path::new(card).exists()) => {
+            None => match Accelerator::present()? {
+                None => {
                     let note = "this node has no accelerator, so D stands for host memory";
                     return Ok(Self { notes: vec![note.into()], ..Self::default() });
                 }
-                _ => Accelerator::Cuda,
+                Some(present) => present,
             },
         };
         Ok(Self {
-            accelerator: Some((accelerator, accelerator.open()?)),
+            accelerator: Some((accelerator, accelerator.open_for(local_rank().unwrap_or(0))?.memory())),
             places: Some(places),
             notes: Vec::new(),
         })

@@ -1,22 +1,35 @@
 //! Where buffers live. A benchmark sees [`Span`]s, and never learns which [`Memory`] is behind them.
 
+mod accelerator;
+mod ascend;
+mod card;
 mod choice;
 mod cuda;
+mod driver;
 mod evict;
 mod host;
+mod kernels;
+mod openacc;
+#[cfg(feature = "rocm")]
+mod rocm;
+mod sharing;
 mod span;
+mod stream;
+mod through_host;
 
-pub use choice::{Accelerator, Devices, Place, local_rank};
+pub use accelerator::Accelerator;
+pub use card::Card;
+pub use choice::{Devices, Place, local_rank};
+pub use driver::load_library;
 pub(crate) use host::use_threads;
 pub use host::{Host, threads_for};
+pub use sharing::{Export, Import, Registration};
 pub use span::{Buffer, Span};
+pub use stream::Stream;
 
 use crate::Result;
 use crate::pattern::Pattern;
 use crate::results::Device;
-
-/// Memory that has no kernels of ours is filled and checked through the host in pieces of this size.
-const STAGE_BYTES: usize = 4 << 20;
 
 /// One kind of memory on one device. Every call has finished its work when it returns.
 pub trait Memory: Sync {
@@ -25,6 +38,11 @@ pub trait Memory: Sync {
 
     /// The device that holds it; none for the host's own memory.
     fn device(&self) -> Option<Device>;
+
+    /// Whether a card allocated it, so that only the card can be relied on to reach it.
+    fn is_on_card(&self) -> bool {
+        false
+    }
 
     /// The bytes that can still be allocated.
     fn available(&self) -> Result<u64>;
@@ -41,36 +59,40 @@ pub trait Memory: Sync {
 
     fn read(&self, span: Span, bytes: &mut [u8]) -> Result<()>;
 
-    fn set(&self, span: Span, byte: u8) -> Result<()> {
-        let stage = vec![byte; span.len().min(STAGE_BYTES)];
-        span.chunks(STAGE_BYTES).try_for_each(|(_, piece)| self.write(piece, &stage[..piece.len()]))
-    }
+    fn set(&self, span: Span, byte: u8) -> Result<()>;
 
-    fn fill(&self, span: Span, pattern: &Pattern) -> Result<()> {
-        let mut stage = vec![0; span.len().min(STAGE_BYTES)];
-        span.chunks(STAGE_BYTES).try_for_each(|(offset, piece)| {
-            pattern.write(offset, &mut stage[..piece.len()]);
-            self.write(piece, &stage[..piece.len()])
-        })
-    }
+    fn fill(&self, span: Span, pattern: &Pattern) -> Result<()>;
 
     /// The offset of the first byte that is not the pattern's.
-    fn first_difference(&self, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
-        let mut stage = vec![0; span.len().min(STAGE_BYTES)];
-        for (offset, piece) in span.chunks(STAGE_BYTES) {
-            self.read(piece, &mut stage[..piece.len()])?;
-            if let Some(index) = pattern.first_difference(offset, &stage[..piece.len()]) {
-                return Ok(Some(offset + index));
-            }
-        }
-        Ok(None)
-    }
+    fn first_difference(&self, span: Span, pattern: &Pattern) -> Result<Option<usize>>;
 
     /// Drives the spans out of every cache, for `--buffers cold`.
-    fn evict(&self, _spans: &[Span]) -> Result<()> {
-        crate::bail!("--buffers cold is not possible on {} memory", self.name())
-    }
+    fn evict(&self, spans: &[Span]) -> Result<()>;
 }
+
+/// The methods of a [`Memory`] that differs from another only in how it is allocated or sent.
+macro_rules! used_like {
+    (|$this:pat_param| $other:expr) => {
+        $crate::memory::used_like!(|$this| $other;
+            device() -> Option<$crate::results::Device>;
+            is_on_card() -> bool;
+            available() -> Result<u64>;
+            write(span: Span, bytes: &[u8]) -> Result<()>;
+            read(span: Span, bytes: &mut [u8]) -> Result<()>;
+            set(span: Span, byte: u8) -> Result<()>;
+            fill(span: Span, pattern: &$crate::pattern::Pattern) -> Result<()>;
+            first_difference(span: Span, pattern: &$crate::pattern::Pattern) -> Result<Option<usize>>;
+            evict(spans: &[Span]) -> Result<()>;
+        );
+    };
+    (|$this:pat_param| $other:expr; $($method:ident($($name:ident: $type:ty),*) -> $result:ty;)+) => {$(
+        fn $method(&self, $($name: $type),*) -> $result {
+            let $this = self;
+            $other.$method($($name),*)
+        }
+    )+};
+}
+use used_like;
 
 /// Work that a buffer needs on its way to or from the communication library, inside the timed interval.
 pub trait Transit: Sync {

@@ -1,0 +1,226 @@
+//! One open accelerator, and the kinds of memory that it offers.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use super::driver::{Direction, Driver, Kind, Transfer};
+use super::kernels::Launch;
+use super::{Accelerator, Buffer, Host, Memory, Span, Stream, through_host};
+use crate::pattern::Pattern;
+use crate::results::Device;
+use crate::{Context, Result};
+
+/// Up to this length a copy is as quick as a kernel, and spares compiling it.
+const MOST_COPIED_PATTERN_BYTES: usize = 16 << 10;
+/// A round of validation uses three at most.
+const MOST_TILES: usize = 8;
+
+/// A GPU or NPU. It stays open until the process ends.
+pub struct Card {
+    pub(super) driver: &'static dyn Driver,
+    accelerator: Accelerator,
+    pinned: &'static Pinned,
+    /// Buffers that the card allocates for itself need it for good.
+    itself: OnceLock<&'static Card>,
+    scratch: Mutex<Scratch>,
+}
+
+/// What filling, checking and evicting allocate on first use.
+#[derive(Default)]
+struct Scratch {
+    /// Holding the pattern keeps another tile from taking its address.
+    tiles: Vec<(Pattern, Buffer)>,
+    differs: Option<Buffer>,
+    evictor: Option<Buffer>,
+}
+
+// SAFETY: device memory belongs to the process, not to a thread.
+unsafe impl Send for Scratch {}
+
+impl Card {
+    pub(super) fn new(accelerator: Accelerator, driver: Box<dyn Driver>) -> Result<&'static Self> {
+        driver.make_current()?;
+        let driver: &'static dyn Driver = Box::leak(driver);
+        let (pinned, itself) = (Box::leak(Box::new(Pinned(driver))), OnceLock::new());
+        let card: &'static Self =
+            Box::leak(Box::new(Self { driver, accelerator, pinned, itself, scratch: Mutex::default() }));
+        Ok(card.itself.get_or_init(|| card))
+    }
+
+    pub fn accelerator(&self) -> Accelerator {
+        self.accelerator
+    }
+
+    /// Every thread but the one that opened the card calls this before it uses it.
+    pub fn make_current(&self) -> Result<()> {
+        self.driver.make_current()
+    }
+
+    pub fn has_kernels(&self) -> bool {
+        self.driver.has_kernels()
+    }
+
+    /// Its own memory.
+    pub fn memory(&'static self) -> &'static dyn Memory {
+        self
+    }
+
+    /// Host memory that it copies to and from at full speed.
+    pub fn pinned(&self) -> &'static dyn Memory {
+        self.pinned
+    }
+
+    pub fn stream(&'static self) -> Result<Stream> {
+        Stream::new(self)
+    }
+
+    /// Runs a kernel to its end.
+    ///
+    /// # Safety
+    /// Its arguments are live memory that this card can reach.
+    pub(super) unsafe fn run(&self, launch: &Launch) -> Result<()> {
+        let default_stream = std::ptr::null_mut();
+        // SAFETY: the caller says so.
+        unsafe { self.driver.launch(launch, default_stream).and_then(|()| self.driver.wait(default_stream)) }
+    }
+
+    fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch, &'static Self) -> Result<T>) -> Result<T> {
+        work(&mut self.scratch.lock().unwrap_or_else(PoisonError::into_inner), self.itself.wait())
+    }
+
+    fn uses_kernel_on(&self, span: Span) -> bool {
+        self.has_kernels() && span.len() > MOST_COPIED_PATTERN_BYTES
+    }
+}
+
+pub(super) fn allocate(driver: &dyn Driver, kind: Kind, bytes: usize) -> Result<*mut u8> {
+    let place = if kind == Kind::Pinned { "pinned host" } else { "device" };
+    let start = driver.allocate(kind, bytes).map(|start| start.cast());
+    start.context(format_args!("cannot allocate {bytes} bytes of {place} memory"))
+}
+
+fn tile_of<'a>(
+    pattern: &Pattern,
+    tiles: &'a mut Vec<(Pattern, Buffer)>,
+    card: &'static Card,
+) -> Result<Span<'a>> {
+    if let Some(index) = tiles.iter().position(|(known, _)| std::ptr::eq(known.tile(), pattern.tile())) {
+        return Ok(tiles[index].1.span());
+    }
+    let tile = Buffer::new(card, pattern.tile().len())?;
+    tile.span().write(pattern.tile())?;
+    tiles.truncate(MOST_TILES - 1);
+    tiles.insert(0, (pattern.clone(), tile));
+    Ok(tiles[0].1.span())
+}
+
+fn kept(buffer: &mut Option<Buffer>, make: impl FnOnce() -> Result<Buffer>) -> Result<Span<'_>> {
+    Ok(match buffer {
+        Some(buffer) => buffer,
+        None => buffer.insert(make()?),
+    }
+    .span())
+}
+
+impl Memory for Card {
+    fn name(&self) -> &'static str {
+        self.accelerator.memory_name()
+    }
+
+    fn device(&self) -> Option<Device> {
+        self.driver.device()
+    }
+
+    fn is_on_card(&self) -> bool {
+        true
+    }
+
+    fn available(&self) -> Result<u64> {
+        self.driver.available()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
+        allocate(self.driver, Kind::Device, bytes)
+    }
+
+    unsafe fn free(&self, start: *mut u8, _: usize) {
+        // SAFETY: the caller passes what `allocate` returned. A failure here loses no result.
+        let _ = unsafe { self.driver.free(Kind::Device, start.cast()) };
+    }
+
+    fn write(&self, span: Span, bytes: &[u8]) -> Result<()> {
+        let (to, from) = (span.start().cast(), bytes.as_ptr().cast());
+        // SAFETY: the span is device memory as long as the slice.
+        unsafe {
+            self.driver.copy(Transfer { to, from, bytes: bytes.len(), direction: Direction::HostToDevice })
+        }
+    }
+
+    fn read(&self, span: Span, bytes: &mut [u8]) -> Result<()> {
+        let (to, from) = (bytes.as_mut_ptr().cast(), span.start().cast());
+        // SAFETY: the span is device memory as long as the slice.
+        unsafe {
+            self.driver.copy(Transfer { to, from, bytes: bytes.len(), direction: Direction::DeviceToHost })
+        }
+    }
+
+    fn set(&self, span: Span, byte: u8) -> Result<()> {
+        // SAFETY: the span is device memory of this length.
+        unsafe { self.driver.set(span.start().cast(), byte, span.len()) }
+    }
+
+    fn fill(&self, span: Span, pattern: &Pattern) -> Result<()> {
+        if !self.uses_kernel_on(span) {
+            return through_host::fill(self, span, pattern);
+        }
+        self.with_scratch(|scratch, card| {
+            let tile = tile_of(pattern, &mut scratch.tiles, card)?;
+            // SAFETY: both spans are this card's memory.
+            unsafe { self.run(&Launch::fill(span, pattern, tile)) }
+        })
+    }
+
+    fn first_difference(&self, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
+        let is_intact = |scratch: &mut Scratch, card: &'static Card| {
+            let tile = tile_of(pattern, &mut scratch.tiles, card)?;
+            let differs = kept(&mut scratch.differs, || Buffer::new(card.pinned(), 1))?;
+            differs.set(0)?;
+            // SAFETY: the spans are this card's memory, and its pinned memory.
+            unsafe { self.run(&Launch::compare(span, pattern, tile, differs)) }?;
+            Ok(differs.to_vec()? == [0])
+        };
+        // The kernel says only whether there is a difference; the host finds where.
+        if self.uses_kernel_on(span) && self.with_scratch(is_intact)? {
+            return Ok(None);
+        }
+        through_host::first_difference(self, span, pattern)
+    }
+
+    /// No vendor has a call that flushes, so other data takes the cache's place.
+    fn evict(&self, spans: &[Span]) -> Result<()> {
+        if self.device().is_none() {
+            return Host.evict(spans);
+        }
+        self.with_scratch(|scratch, card| {
+            kept(&mut scratch.evictor, || Buffer::new(card, 2 * self.driver.cache_bytes()?))?.set(0)
+        })
+    }
+}
+
+struct Pinned(&'static dyn Driver);
+
+impl Memory for Pinned {
+    fn name(&self) -> &'static str {
+        "pinned"
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
+        allocate(self.0, Kind::Pinned, bytes)
+    }
+
+    unsafe fn free(&self, start: *mut u8, _: usize) {
+        // SAFETY: the caller passes what `allocate` returned. A failure here loses no result.
+        let _ = unsafe { self.0.free(Kind::Pinned, start.cast()) };
+    }
+
+    super::used_like!(|_| Host);
+}

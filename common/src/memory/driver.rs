@@ -1,0 +1,186 @@
+//! What a back end must provide. Everything else about devices is written once, on top of this.
+
+use std::env;
+use std::ffi::{CStr, c_void};
+
+use super::kernels::Launch;
+use crate::results::Device;
+use crate::{Result, bail, machine};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Device,
+    /// Host memory that the device reaches directly.
+    Pinned,
+    Managed,
+}
+
+/// Numbered as HIP and AscendCL both number them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Direction {
+    HostToHost = 0,
+    HostToDevice = 1,
+    DeviceToHost = 2,
+    DeviceToDevice = 3,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Transfer {
+    pub to: *mut c_void,
+    pub from: *const c_void,
+    pub bytes: usize,
+    pub direction: Direction,
+}
+
+/// The vendor's own handle. Null is the default stream.
+pub(super) type RawStream = *mut c_void;
+
+/// One device of one vendor.
+///
+/// The unsafe methods need live memory of the kind and length stated, and a stream of this driver.
+/// What is started on a stream needs its memory until the stream has been waited for.
+pub(super) trait Driver: Sync {
+    /// None if it is really the host.
+    fn device(&self) -> Option<Device>;
+    /// For the calling thread.
+    fn make_current(&self) -> Result<()>;
+    fn available(&self) -> Result<u64>;
+
+    /// An upper bound on its last cache. None that is sold today has more than this.
+    fn cache_bytes(&self) -> Result<usize> {
+        Ok(256 << 20)
+    }
+
+    fn allocate(&self, kind: Kind, bytes: usize) -> Result<*mut c_void>;
+    unsafe fn free(&self, kind: Kind, start: *mut c_void) -> Result<()>;
+
+    /// This and `set` have finished when they return.
+    unsafe fn copy(&self, transfer: Transfer) -> Result<()>;
+    unsafe fn set(&self, start: *mut c_void, byte: u8, bytes: usize) -> Result<()>;
+
+    // A driver without streams finishes each copy at once.
+    fn create_stream(&self) -> Result<RawStream> {
+        Ok(std::ptr::null_mut())
+    }
+
+    unsafe fn destroy_stream(&self, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn start_copy(&self, transfer: Transfer, _: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.copy(transfer) }
+    }
+
+    unsafe fn start_copies(&self, transfers: &[Transfer], stream: RawStream) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        transfers.iter().try_for_each(|&transfer| unsafe { self.start_copy(transfer, stream) })
+    }
+
+    unsafe fn wait(&self, _: RawStream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn is_idle(&self, stream: RawStream) -> Result<bool> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.wait(stream) }.map(|()| true)
+    }
+
+    /// Pins host memory that is already there, where the driver can.
+    unsafe fn register(&self, _start: *mut c_void, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn unregister(&self, _start: *mut c_void) -> Result<()> {
+        Ok(())
+    }
+
+    /// A handle by which another process can map this whole allocation.
+    unsafe fn export(&self, _start: *mut c_void, _bytes: usize) -> Result<Vec<u8>> {
+        bail!("this accelerator cannot share memory between processes")
+    }
+
+    fn end_export(&self, _handle: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn import(&self, _handle: &[u8], _bytes: usize) -> Result<*mut c_void> {
+        bail!("this accelerator cannot share memory between processes")
+    }
+
+    unsafe fn end_import(&self, _handle: &[u8], _start: *mut c_void) -> Result<()> {
+        Ok(())
+    }
+
+    fn has_kernels(&self) -> bool {
+        false
+    }
+
+    unsafe fn launch(&self, _: &Launch, _: RawStream) -> Result<()> {
+        bail!("osu-rs has kernels for CUDA only")
+    }
+
+    unsafe fn start_move_to_host(&self, _managed: *mut c_void, _bytes: usize, _: RawStream) -> Result<()> {
+        bail!("managed memory needs CUDA")
+    }
+}
+
+/// The text that a library writes into a buffer of the given length.
+pub(super) fn text(write: impl FnOnce(*mut std::ffi::c_char, i32) -> Result<()>) -> Result<String> {
+    let mut bytes = [0u8; 256];
+    write(bytes.as_mut_ptr().cast(), bytes.len() as i32 - 1)?;
+    Ok(CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned())
+}
+
+/// # Safety
+/// The pointer is null or a C string.
+pub(super) unsafe fn text_at(start: *const std::ffi::c_char) -> String {
+    // SAFETY: the caller says so.
+    if start.is_null() { String::new() } else { unsafe { CStr::from_ptr(start) }.to_string_lossy().into() }
+}
+
+pub(super) fn device_at(index: usize, name: String, pci: &str) -> Device {
+    let pci = pci.to_lowercase();
+    Device { index, name, numa_node: machine::numa_node(&pci), pci: Some(pci) }
+}
+
+/// Without a PCI address, only the node's own numbering tells whether two ranks have the same device.
+pub(super) fn device_among(visible_devices: &[&str], index: usize, name: String) -> Device {
+    let listed = |variable| env::var(variable).ok()?.split(',').nth(index)?.trim().parse().ok();
+    Device { index: visible_devices.iter().find_map(listed).unwrap_or(index), name, ..Device::default() }
+}
+
+/// Declares a table of C functions, and its `load`, which names the first that a library lacks.
+#[macro_export]
+macro_rules! functions {
+    ($visibility:vis struct $table:ident { $($name:ident($($argument:ty),*) $(-> $result:ty)?;)+ }) => {
+        #[allow(non_snake_case, reason = "the library's own names")]
+        $visibility struct $table {
+            $($visibility $name: unsafe extern "C" fn($($argument),*) $(-> $result)?),+
+        }
+
+        impl $table {
+            $visibility fn load(library: &'static libloading::Library) -> $crate::Result<Self> {
+                let too_old = |name| $crate::Error::new(format!("it lacks {name}; a newer release is needed"));
+                Ok(Self {$(
+                    // SAFETY: the signature is that of the library's header, and the library stays loaded.
+                    $name: *unsafe { library.get(stringify!($name)) }.map_err(|_| too_old(stringify!($name)))?
+                ),+})
+            }
+        }
+    };
+}
+
+/// Loads the first of these files that can be loaded, for good. The error is that of the first.
+pub fn load_library(files: &[impl AsRef<std::ffi::OsStr>]) -> Result<&'static libloading::Library> {
+    let mut first_failure = None;
+    for file in files {
+        // SAFETY: a vendor's library runs only its own initialisers.
+        match unsafe { libloading::Library::new(file.as_ref()) } {
+            Ok(library) => return Ok(Box::leak(Box::new(library))),
+            Err(failure) => first_failure = first_failure.or(Some(failure)),
+        }
+    }
+    let cause = first_failure.as_ref().and_then(std::error::Error::source);
+    bail!("{}", cause.map_or_else(|| "it cannot be loaded".into(), ToString::to_string))
+}

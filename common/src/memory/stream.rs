@@ -1,0 +1,119 @@
+//! Copies that run on a card, in order, while the host goes on.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use super::driver::{Direction, RawStream, Transfer};
+use super::kernels::Launch;
+use super::{Buffer, Card, Span};
+use crate::Result;
+
+/// The spans that a stream is given must stay allocated until it has been waited for, or dropped.
+pub struct Stream {
+    card: &'static Card,
+    raw: RawStream,
+    /// Kept from call to call for their allocations.
+    transfers: Vec<Transfer>,
+    table: Option<Buffer>,
+    is_table_in_use: Cell<bool>,
+}
+
+// SAFETY: every vendor's streams may be used on any thread on which the card is current.
+unsafe impl Send for Stream {}
+
+/// # Panics
+/// If the spans differ in length.
+pub(super) fn transfer(to: Span, from: Span) -> Transfer {
+    assert_eq!(to.len(), from.len(), "the two ends of a copy must be equally long");
+    let direction = match (from.memory().is_on_card(), to.memory().is_on_card()) {
+        (false, false) => Direction::HostToHost,
+        (false, true) => Direction::HostToDevice,
+        (true, false) => Direction::DeviceToHost,
+        (true, true) => Direction::DeviceToDevice,
+    };
+    Transfer { to: to.start().cast(), from: from.start().cast(), bytes: to.len(), direction }
+}
+
+impl Stream {
+    pub(super) fn new(card: &'static Card) -> Result<Self> {
+        Ok(Self {
+            card,
+            raw: card.driver.create_stream()?,
+            transfers: Vec::new(),
+            table: None,
+            is_table_in_use: Cell::new(false),
+        })
+    }
+
+    /// The `cudaStream_t`, `hipStream_t` or `aclrtStream`, for another library.
+    pub fn raw(&self) -> *mut c_void {
+        self.raw
+    }
+
+    /// Starts a copy between equally long spans.
+    pub fn copy(&self, to: Span, from: Span) -> Result<()> {
+        if to.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the spans are live, and the stream is this card's.
+        unsafe { self.card.driver.start_copy(transfer(to, from), self.raw) }
+    }
+
+    /// Starts a copy to the first of each pair from the second, in any order, on the card's copy engines.
+    pub fn copy_batch(&mut self, copies: &[(Span, Span)]) -> Result<()> {
+        self.transfers.clear();
+        self.transfers.extend(copies.iter().map(|&(to, from)| transfer(to, from)).filter(|it| it.bytes > 0));
+        // SAFETY: the spans are live, and the stream is this card's.
+        unsafe { self.card.driver.start_copies(&self.transfers, self.raw) }
+    }
+
+    /// The same by one kernel. Host memory must be pinned or registered.
+    pub fn copy_by_kernel(&mut self, copies: &[(Span, Span)]) -> Result<()> {
+        if self.is_table_in_use.get() {
+            self.wait()?;
+        }
+        let bytes = copies.len() * size_of::<[usize; 3]>();
+        let table = match self.table.take() {
+            Some(table) if table.span().len() >= bytes => table,
+            _ => Buffer::new(self.card.pinned(), bytes)?,
+        };
+        let (entries, mut longest) = (table.span().start().cast::<[usize; 3]>(), 0);
+        for (index, &(to, from)) in copies.iter().enumerate() {
+            assert_eq!(to.len(), from.len(), "the two ends of a copy must be equally long");
+            longest = longest.max(to.len());
+            // SAFETY: the table is aligned host memory with room for every entry, and no kernel is reading it.
+            unsafe { entries.add(index).write([to.start() as usize, from.start() as usize, to.len()]) };
+        }
+        // SAFETY: the table and the spans in it are live until the stream is waited for.
+        let started = unsafe { self.launch(&Launch::copy(table.span(), copies.len(), longest)) };
+        self.table = Some(table);
+        self.is_table_in_use.set(true);
+        started
+    }
+
+    /// # Safety
+    /// The kernel's arguments are memory that the card can reach, live until the stream is waited for.
+    pub(super) unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        // SAFETY: the caller says so.
+        unsafe { self.card.driver.launch(launch, self.raw) }
+    }
+
+    /// Returns once all that was started is at its destination.
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the stream is this card's.
+        unsafe { self.card.driver.wait(self.raw) }.map(|()| self.is_table_in_use.set(false))
+    }
+
+    /// Whether that is so already.
+    pub fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is this card's.
+        unsafe { self.card.driver.is_idle(self.raw) }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is this card's, and is not used again. A failure here loses no result.
+        let _ = self.wait().and_then(|()| unsafe { self.card.driver.destroy_stream(self.raw) });
+    }
+}

@@ -1,0 +1,1 @@
+../../common/src/memory/kernels.cu
