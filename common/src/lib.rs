@@ -10,6 +10,7 @@ mod counters;
 pub mod element;
 mod error;
 mod floor;
+pub mod launch;
 pub mod machine;
 pub mod measure;
 pub mod memory;

@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::measure::Operation;
-use crate::memory::Span;
+use crate::memory::{Memory, Span};
 use crate::options::{BufferCount, Derived, Options};
 use crate::output::Layout;
 use crate::{Result, machine};
@@ -17,6 +17,11 @@ pub trait Plan {
     /// Which of the two positionals places this rank's buffers.
     fn side(&self) -> usize {
         0
+    }
+
+    /// Memory that the buffers must be in, whatever the options say.
+    fn memory(&self) -> Option<&'static dyn Memory> {
+        None
     }
 
     /// How many of this rank's threads are busy at once.

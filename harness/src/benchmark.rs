@@ -50,13 +50,7 @@ impl Benchmark {
     }
 
     pub fn main(&self) -> ExitCode {
-        run_program(&self.program, self.threads, |launch| {
-            self.prepare(launch, |sweep| {
-                let mut files = launch.open_files()?;
-                sweep.run(&mut files)?;
-                launch.world.comm.peers().agree(files.finish())
-            })?
-        })
+        run_program(&self.program, self.threads, |launch| self.prepare(launch, |sweep| sweep.run_alone())?)
     }
 
     /// Hands `run` a sweep that is ready. The error says, on every rank, why there can be none.

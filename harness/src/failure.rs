@@ -2,35 +2,20 @@
 
 use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
-use std::time::Duration;
-use std::{mem, panic, thread};
+use std::{mem, thread};
 
-use osu_rs_common::alarm;
+use osu_rs_common::{alarm, launch};
 
-use crate::{Comm, identity, raw};
+use crate::{Comm, World, identity, raw};
 
 /// The ranks that an abort ends, and the thread that may ask MPI for it.
 static JOB: OnceLock<(Comm, thread::ThreadId)> = OnceLock::new();
 
-pub fn abort() -> ! {
-    // Some launchers drop the output that they have not yet forwarded.
-    thread::sleep(Duration::from_millis(50));
+pub fn abort() {
     if let Some((world, _)) = JOB.get().filter(|(_, main)| *main == thread::current().id()) {
         // SAFETY: the communicator is live for as long as anything can fail.
         unsafe { raw::PMPI_Abort(world.raw(), 1) };
     }
-    alarm::exit_now()
-}
-
-pub fn catch_panics() {
-    panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
-        let payload = panic.payload();
-        let message =
-            payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-        alarm::report(&format!("{}{place}", message.unwrap_or("internal fault")));
-        abort()
-    }));
 }
 
 /// MPI declares its handlers variadic, which Rust cannot define; they may ignore the further arguments.
@@ -42,7 +27,7 @@ extern "C" fn on_error<Handle>(_: *mut Handle, code: *mut c_int) {
     // MPICH gives a stack of lines, with the cause last.
     let cause = text.lines().last().unwrap_or_default().trim();
     alarm::report_failed_call(&format!("MPI failed ({cause})"));
-    abort()
+    launch::abort::<World>()
 }
 
 /// Communicators made from this one inherit its handler.

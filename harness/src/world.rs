@@ -72,11 +72,11 @@ impl World {
         };
         let startup_seconds = clock::seconds_since(start);
         alarm::doing("before measuring", "");
-        // SAFETY: the communicator lasts until `end`, which comes last.
+        // SAFETY: the communicator lasts until `finalize`, which comes last.
         Ok(Self { comm: unsafe { Comm::from_raw(comm) }, startup_seconds, threads, session })
     }
 
-    pub(crate) fn end(self) {
+    pub(crate) fn finalize(self) {
         alarm::doing("in MPI_Finalize", "");
         // SAFETY: nothing uses MPI after this, and the signature is the standard's.
         unsafe {

@@ -9,7 +9,7 @@ use osu_rs_common::output::{self, Files};
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::{self, Positionals, Program, Ranks, SIDES};
 use osu_rs_common::results::Run;
-use osu_rs_common::{Error, Result, bail, flag};
+use osu_rs_common::{Error, Result, bail, flag, launch};
 use osu_rs_harness::{Launch, Threads, run_program};
 
 use crate::selection::{self, Entry};
@@ -59,7 +59,7 @@ pub fn main() -> ExitCode {
     if let (Ok(line), Ok(requests)) = (&line, &requests)
         && line.has("list")
     {
-        return osu_rs_harness::answer_once(&program, &listing(requests));
+        return launch::answer_once(&program, &listing(requests));
     }
     // Thread support slows every other benchmark, so it is asked for only when there is no other.
     let all_need_threads =

@@ -129,6 +129,7 @@ pub struct Operation<'a> {
     pub(super) overlapped: Option<Box<dyn Overlapped + 'a>>,
     pub(crate) habits: Habits<'a>,
     pub(super) figure: Figure,
+    pub(super) sums_rates: bool,
     pub(super) further_figures: Vec<(&'static str, Figure)>,
     pub(super) bus_bytes: Option<f64>,
     pub(super) constants: Vec<(&'static str, f64)>,
@@ -153,6 +154,7 @@ impl<'a> Operation<'a> {
             overlapped: None,
             habits,
             figure: Figure::latency(1.0),
+            sums_rates: false,
             further_figures: Vec::new(),
             bus_bytes: None,
             constants: Vec::new(),
@@ -167,6 +169,11 @@ impl<'a> Operation<'a> {
             overlapped: Some(overlapped),
             ..Self::new(calls, alone).figure(Figure::latency(N::LEGS as f64))
         }
+    }
+
+    /// Other calls for the pass without computation.
+    pub fn alone(self, work: impl Work + 'a) -> Self {
+        Self { work: Box::new(work), ..self }
     }
 
     pub fn role(mut self, role: Role) -> Self {
@@ -217,6 +224,11 @@ impl<'a> Operation<'a> {
 
     pub fn figure(self, figure: Figure) -> Self {
         Self { figure, ..self }
+    }
+
+    /// The figure is the sum of the timers' own rates, not all their work over their mean time.
+    pub fn summing_rates(self) -> Self {
+        Self { sums_rates: true, ..self }
     }
 
     /// Another figure from the same time.

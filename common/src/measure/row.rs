@@ -75,7 +75,7 @@ fn row(operation: &Operation, method: &Method, pass: Pass, further: Vec<(&'stati
     let figures = further.into_iter().chain(from_time).chain(operation.constants.iter().copied());
     let row = Row {
         size: method.size as u64,
-        value: operation.figure.of(pass.mean),
+        value: operation.figure.of(if operation.sums_rates { pass.harmonic_mean } else { pass.mean }),
         unit: operation.figure.unit.into(),
         iterations: pass.iterations,
         samples: Some(samples),

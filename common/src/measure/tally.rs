@@ -33,6 +33,8 @@ pub(super) struct Pass {
     pub own: f64,
     /// The mean, least and greatest of the timers' `own`.
     pub mean: f64,
+    /// The time at which each timer would reach the mean of their rates.
+    pub harmonic_mean: f64,
     pub least: f64,
     pub greatest: f64,
     pub slowest: f64,
@@ -105,14 +107,14 @@ impl<'a> Tally<'a> {
 
         let [start, compute, test, wait] = total.phases.map(each);
         let (mut sums, mut extremes) = if self.role.is_timer() {
-            ([1.0, own, start, compute, test, wait], [own, -own])
+            ([1.0, own, 1.0 / own.max(1e-12), start, compute, test, wait], [own, -own])
         } else {
-            ([0.0; 6], [f64::MIN; 2])
+            ([0.0; 7], [f64::MIN; 2])
         };
         self.peers.reduce(&mut sums, Fold::Sum);
         self.peers.reduce(&mut extremes, Fold::Max);
         let timers = sums[0];
-        let [_, mean, phases @ ..] = sums.map(|sum| sum / timers);
+        let [_, mean, mean_rate, phases @ ..] = sums.map(|sum| sum / timers);
         let iterations = self.samples.iter().map(|sample| sample.iterations).sum();
         let series = self.each.unwrap_or(series);
         Pass {
@@ -120,6 +122,7 @@ impl<'a> Tally<'a> {
             stopped,
             own,
             mean,
+            harmonic_mean: 1.0 / mean_rate,
             least: -extremes[1],
             greatest: extremes[0],
             slowest: each(total.slowest),

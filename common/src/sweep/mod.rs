@@ -18,7 +18,7 @@ use crate::plan::{Plan, Point};
 use crate::program::Program;
 use crate::results::{Floor, Mpi, Run, Validation};
 use crate::validate::Checker;
-use crate::{Context, Error, Result, alarm, bail, floor, machine};
+use crate::{Context, Error, Result, alarm, bail, floor, launch, machine};
 use pool::Pool;
 use report::Report;
 
@@ -51,7 +51,7 @@ impl<'a> Sweep<'a> {
     /// Every error is agreed, and nothing has been printed or written.
     pub fn prepare(plan: &'a dyn Plan, mut job: Job<'a>) -> Result<Self> {
         let Job { program, options, world, .. } = job;
-        let memory = job.devices.memory(plan.side());
+        let memory = plan.memory().unwrap_or(job.devices.memory(plan.side()));
         let tables = tables(plan, &mut job)?;
         let points: Vec<Point> = tables.iter().flat_map(|(_, points)| points.clone()).collect();
         let checked = points.iter().filter(|_| options.validation).map(Point::for_checking);
@@ -86,6 +86,14 @@ impl<'a> Sweep<'a> {
     /// Whether threads would wait for cores, which can make a sweep take hours.
     pub fn lacks_cores_for_threads(&self) -> bool {
         self.census.threads_lack_cores
+    }
+
+    /// For a program that runs this sweep and no other.
+    pub fn run_alone(self) -> Result<()> {
+        let world = self.job.world;
+        let mut files = launch::open_files(world, self.job.options)?;
+        self.run(&mut files)?;
+        world.agree(files.finish())
     }
 
     /// Only rank 0's `files` are written.

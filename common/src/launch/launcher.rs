@@ -2,9 +2,7 @@
 
 use std::env;
 
-use osu_rs_common::sets;
-
-use crate::identity;
+use crate::sets;
 
 pub struct Launcher {
     name: &'static str,
@@ -32,11 +30,10 @@ impl Launcher {
     }
 
     /// For when MPI has found each rank alone.
-    pub fn mismatch(&self) -> String {
-        let mpi = identity::version().split(',').next().unwrap_or_default();
+    pub fn mismatch(&self, library: &str) -> String {
         let hint = sets::hint_for_launcher().map(|hint| format!(" {hint}")).unwrap_or_default();
         format!(
-            "wrong launcher: {} ranks were started by {}, but this program runs on {mpi}, which finds each \
+            "wrong launcher: {} ranks were started by {}, but this program runs on {library}, which finds each \
              rank alone. Use that MPI's own launcher, or rebuild with MPICC set to the launcher's MPI.{hint}",
             self.ranks, self.name,
         )

@@ -1,0 +1,181 @@
+//! A launched program's life, from the command line to the exit status, on MPI or OpenSHMEM alike.
+
+mod launcher;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::time::Duration;
+use std::{panic, thread};
+
+use crate::memory::Devices;
+use crate::options::Options;
+use crate::output::{self, Files};
+use crate::peers::{Fold, Peers};
+use crate::program::{self, Program, Request};
+use crate::{Error, Result, alarm, machine};
+use launcher::Launcher;
+
+/// A communication library that has been started.
+pub trait Runtime {
+    /// Short, as `Open MPI v5.0.3`. This and `version` may be asked before it has started.
+    fn name() -> String;
+    /// The lines that `--version` adds.
+    fn version() -> String;
+    fn peers(&self) -> &dyn Peers;
+    fn end(self);
+    /// Ends all ranks from this one, if it can.
+    fn abort();
+}
+
+/// A job that has started, with a command line that makes sense.
+pub struct Launch<'a, R> {
+    /// All its ranks.
+    pub world: &'a R,
+    /// What the command line asks for.
+    pub options: &'a Options,
+    /// The memory that it names.
+    pub devices: &'a Devices,
+}
+
+impl<R: Runtime> Launch<'_, R> {
+    /// The files of `--json` and `--csv`, which rank 0 writes.
+    pub fn open_files(&self) -> Result<Files> {
+        open_files(self.world.peers(), self.options)
+    }
+}
+
+pub(crate) fn open_files(
+    world: &dyn Peers,
+    Options { json, csv, percentiles, .. }: &Options,
+) -> Result<Files> {
+    let open = || Files::open(json.as_deref(), csv.as_deref(), percentiles);
+    world.agree(if world.rank() == 0 { open() } else { Ok(Files::default()) })
+}
+
+enum Failure {
+    Usage(Error),
+    /// In OMB's words, which scripts may look for.
+    RankCount(Error),
+    Other(Error),
+}
+
+/// Parses the command line, opens the device, starts the library, runs the body on every rank, and reports
+/// any failure once.
+pub fn run<R: Runtime + 'static>(
+    program: &Program,
+    start: impl FnOnce(&Options) -> Result<R>,
+    body: impl FnOnce(&Launch<R>) -> Result<()>,
+) -> ExitCode {
+    let launcher = Launcher::of_several();
+    let introduce =
+        |rank| alarm::introduce(&format!("{}: rank {rank} on {}", program.name, machine::host_name()));
+    introduce(launcher.as_ref().map_or(0, |launcher| launcher.rank));
+    catch_panics::<R>();
+
+    let request = program::arguments().and_then(|arguments| program.parse(&arguments));
+    let options = match &request {
+        Ok(Request::Run(options)) => options.as_ref(),
+        _ if launcher.is_some() => &program.defaults,
+        // With nobody to agree with, help and usage errors need no MPI, as on a login node.
+        Ok(request) => return conclude(program, answer::<R>(program, request).map_err(Failure::Other)),
+        Err(error) => return conclude(program, Err(Failure::Usage(error.clone()))),
+    };
+    alarm::watch(options.timeout);
+    alarm::doing("while opening its device", "");
+    let devices = Devices::open(options);
+    let world = start(options).unwrap_or_else(|error| fail_alone::<R>(&error));
+    let peers = world.peers();
+    if let Some(launcher) = launcher.filter(|_| peers.size() == 1) {
+        world.end();
+        return refuse_launcher(program, &launcher, &R::name());
+    }
+    introduce(peers.rank());
+    alarm::catch_signals();
+
+    let run = || {
+        let request = peers.agree(request.as_ref().map_err(Error::clone)).map_err(Failure::Usage)?;
+        if !matches!(request, Request::Run(_)) {
+            let answered = if peers.rank() == 0 { answer::<R>(program, request) } else { Ok(()) };
+            return peers.agree(answered).map_err(Failure::Other);
+        }
+        program.check_ranks(peers.size()).map_err(Failure::RankCount)?;
+        let devices = peers.agree(devices).map_err(Failure::Other)?;
+        body(&Launch { world: &world, options, devices: &devices }).map_err(Failure::Other)
+    };
+    let outcome = match run() {
+        Err(Failure::Other(error)) if !error.is_agreed() => fail_alone::<R>(&error),
+        outcome => outcome,
+    };
+    let has_failed = outcome.is_err();
+    let status =
+        if peers.rank() == 0 { conclude(program, outcome) } else { ExitCode::from(u8::from(has_failed)) };
+    if has_failed {
+        alarm::silence();
+        // The first rank to exit gets the others killed, rank 0 perhaps before it has spoken.
+        peers.fold(0.0, Fold::Sum);
+    }
+    world.end();
+    status
+}
+
+/// Prints the text once, however many ranks were launched, without starting anything.
+pub fn answer_once(program: &Program, text: &str) -> ExitCode {
+    let is_first = Launcher::of_several().is_none_or(|launcher| launcher.rank == 0);
+    conclude(program, if is_first { output::print(text).map_err(Failure::Other) } else { Ok(()) })
+}
+
+/// Ends the job, once this rank has said why.
+pub fn abort<R: Runtime>() -> ! {
+    // Some launchers drop the output that they have not yet forwarded.
+    thread::sleep(Duration::from_millis(50));
+    R::abort();
+    alarm::exit_now()
+}
+
+fn fail_alone<R: Runtime>(error: &Error) -> ! {
+    alarm::report(&error.to_string());
+    abort::<R>()
+}
+
+fn catch_panics<R: Runtime + 'static>() {
+    panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
+        let payload = panic.payload();
+        let message =
+            payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        fail_alone::<R>(&Error::new(format!("{}{place}", message.unwrap_or("internal fault"))))
+    }));
+}
+
+fn answer<R: Runtime>(program: &Program, request: &Request) -> Result<()> {
+    let title = program.title_line("");
+    output::print(&match request {
+        Request::Title => format!("{title}\n"),
+        Request::Version => format!("{title}\nosu-rs {}\n{}\n", program::VERSION, R::version()),
+        _ => program.help(),
+    })
+}
+
+fn conclude(program: &Program, outcome: Result<(), Failure>) -> ExitCode {
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    let message = match &failure {
+        Failure::Usage(error) => format!("{error}\n\n"),
+        Failure::RankCount(error) => format!("{error}\n"),
+        Failure::Other(error) => format!("{}: {error}\n", program.name),
+    };
+    // There is nowhere left to report that these fail.
+    let _ = io::stderr().write_all(message.as_bytes());
+    if matches!(failure, Failure::Usage(_)) {
+        let _ = output::print(&program.help());
+    }
+    ExitCode::FAILURE
+}
+
+fn refuse_launcher(program: &Program, launcher: &Launcher, library: &str) -> ExitCode {
+    if launcher.rank == 0 {
+        return conclude(program, Err(Failure::Other(Error::new(launcher.mismatch(library)))));
+    }
+    // These ranks cannot talk, and the launcher would kill rank 0 before it has spoken.
+    thread::sleep(Duration::from_secs(1));
+    ExitCode::FAILURE
+}
