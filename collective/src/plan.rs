@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use osu_rs_common::element::Element;
 use osu_rs_common::measure::{Flows, Operation};
-use osu_rs_common::memory::Span;
-use osu_rs_common::options::{Options, Root};
+use osu_rs_common::memory::{Accelerator, Span};
+use osu_rs_common::options::{ComputeTarget, Options, Root};
 use osu_rs_common::output::Layout;
 use osu_rs_common::pattern::Content;
 use osu_rs_common::peers::{Fold, Peers};
@@ -150,11 +150,25 @@ impl Plan for CollectivePlan<'_> {
         if self.collective.moves_data { layout } else { layout.without_size() }
     }
 
+    fn title(&self, usual: String) -> Option<String> {
+        let is_marked =
+            self.form == Form::Nonblocking && self.options.accelerator == Some(Accelerator::Managed);
+        Some(if is_marked { usual.replacen("MPI", "MPI-MANAGED", 1) } else { usual })
+    }
+
     fn notes(&self, points: &[Point]) -> Vec<String> {
         let moves_nothing = |point: &Point| point.size > 0 && self.part(point, 0).received_count == Some(0);
         let note = "where the vector has fewer elements than there are ranks, those rows move nothing";
         // Rank 0 writes the notes, and is the last to go without a share.
-        points.iter().any(moves_nothing).then(|| note.into()).into_iter().collect()
+        let note = points.iter().any(moves_nothing).then_some(note);
+        let unused = match (self.form, self.options.compute_target) {
+            (_, ComputeTarget::Cpu) => {
+                self.options.has("array-size").then_some("-a has no effect without -r gpu or -r both")
+            }
+            (Form::Nonblocking, _) => None,
+            _ => Some("-r has no effect, since only non-blocking collectives compute"),
+        };
+        note.into_iter().chain(unused).map(String::from).collect()
     }
 
     fn element(&self, asked: Element) -> Option<Element> {

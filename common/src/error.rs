@@ -22,6 +22,12 @@ impl Error {
         Self { message: message.into(), agreed: true }
     }
 
+    /// Ends the job from timed code, which has no way to return an error. The program's panic hook prints it.
+    #[cold]
+    pub fn raise<T>(self) -> T {
+        std::panic::panic_any(self)
+    }
+
     pub fn is_agreed(&self) -> bool {
         self.agreed
     }

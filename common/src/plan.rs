@@ -24,6 +24,17 @@ pub trait Plan {
         None
     }
 
+    /// The usual title line as this table prints it, if it does.
+    fn title(&self, usual: String) -> Option<String> {
+        Some(usual)
+    }
+
+    /// Some if `MD` and `MH` buffers are touched around each message: how many of an iteration's kernel
+    /// launches on each side OMB takes off its time.
+    fn touches(&self, _point: &Point) -> Option<[usize; 2]> {
+        None
+    }
+
     /// How many of this rank's threads are busy at once.
     fn threads(&self) -> usize {
         1

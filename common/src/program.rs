@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::options::{CommandLine, Flag, Options, flags};
+use crate::options::{BufferCount, CommandLine, Flag, Options, flags};
 use crate::{Error, Result, bail};
 
 /// The release of OMB whose output the tables follow.
@@ -42,6 +42,9 @@ pub const SIDES: Positionals = Positionals {
             Ok(&[source, destination]) => options.places = Some([source, destination]),
             Ok(_) => bail!("Give both SRC and DST, or neither [{}]", options.words.join(" ")),
             Err(_) => unexpected(&options.words)?,
+        }
+        if options.places.iter().flatten().any(|place| place.is_managed()) {
+            options.buffer_count = BufferCount::Multiple;
         }
         Ok(())
     },

@@ -25,6 +25,8 @@ type Planner = dyn for<'a> Fn(Setting<'a>) -> Result<Box<dyn Plan + 'a>>;
 pub struct Benchmark {
     pub program: Program,
     pub threads: Threads,
+    /// What to tell a user whose run crashes on device memory.
+    pub device_advice: fn() -> String,
     planner: Box<Planner>,
 }
 
@@ -37,7 +39,12 @@ impl Benchmark {
     ) -> Self {
         let own_flags = program.flags.clone();
         let program = program.with(flags::SWEEP).with(&[flags::SESSION]).with(&own_flags);
-        Self { program, threads: Threads::Single, planner: Box::new(planner) }
+        Self {
+            program,
+            threads: Threads::Single,
+            device_advice: failure::device_advice,
+            planner: Box::new(planner),
+        }
     }
 
     /// The `main` of the program with this name.
@@ -70,7 +77,7 @@ impl Benchmark {
             peers: &comm,
             mpi: Some(identity::record()),
             notes: identity::notes(),
-            device_advice: &failure::device_advice(),
+            device_advice: &(self.device_advice)(),
         };
         Sweep::prepare(plan.as_ref(), job).map(run)
     }

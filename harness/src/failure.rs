@@ -59,10 +59,13 @@ pub unsafe fn catch_window_errors(window: raw::MPI_Win) {
 /// For a crash on device memory. MPI's own query is no guide: it is wrong in both directions.
 pub fn device_advice() -> String {
     let cure = if identity::is_open_mpi() {
-        "With Open MPI, use a build with GPU support, and try `--mca opal_cuda_support 1` or `--mca pml ucx`"
+        "With Open MPI, use a build with GPU support, and try `--mca opal_cuda_support 1` or `--mca pml ucx`; \
+         even then its non-blocking reductions may take host buffers only"
     } else {
         "Use a build with GPU support, and set MPIR_CVAR_ENABLE_GPU=1 (MPICH), MPICH_GPU_SUPPORT_ENABLED=1 (Cray), \
          MV2_USE_CUDA=1 (MVAPICH2) or I_MPI_OFFLOAD=1 (Intel)"
     };
-    format!("This MPI seems not to be GPU-aware for this call. {cure}.")
+    format!(
+        "This MPI seems not to be GPU-aware for this call. {cure}. Or add --staged, which copies through host memory."
+    )
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use osu_rs_common::element::Element;
 use osu_rs_common::measure::{Figure, Flows, Operation, Role};
-use osu_rs_common::memory::{Accelerator, Place, Span};
+use osu_rs_common::memory::{Place, Span};
 use osu_rs_common::options::{Options, Synchronisation, WindowKind};
 use osu_rs_common::output::Layout;
 use osu_rs_common::peers::Peers;
@@ -147,9 +147,9 @@ impl Plan for OneSided<'_> {
             WindowKind::Dynamic => "MPI_Win_create_dynamic",
         };
         let devices = self.setting.devices;
-        let [first, second] = [0, 1].map(|side| match (devices.place(side), devices.accelerator()) {
-            (Place::Host, _) => "HOST (H)",
-            (Place::Device, Some(accelerator)) if accelerator != Accelerator::Managed => "DEVICE (D)",
+        let [first, second] = [0, 1].map(|side| match devices.place(side) {
+            Place::Host => "HOST (H)",
+            Place::Device => "DEVICE (D)",
             _ => "MANAGED (M)",
         });
         let memory = devices
@@ -175,6 +175,15 @@ impl Plan for OneSided<'_> {
 
     fn side(&self) -> usize {
         self.setting.comm.rank()
+    }
+
+    fn notes(&self, _: &[Point]) -> Vec<String> {
+        let Setting { options, devices, .. } = self.setting;
+        let is_idle =
+            options.staged && devices.place(1) == Place::Device && !epochs::is_active(self.synchronisation);
+        let note =
+            "a passive target cannot copy, so its window stays on the host; -s fence or pscw stages it too";
+        is_idle.then(|| note.into()).into_iter().collect()
     }
 
     fn element(&self, asked: Element) -> Option<Element> {

@@ -53,6 +53,10 @@ impl Plan for Forked {
         self.ping_pong.side()
     }
 
+    fn touches(&self, point: &Point) -> Option<[usize; 2]> {
+        self.ping_pong.touches(point)
+    }
+
     fn needs(&self, point: &Point) -> Result<Needs> {
         self.ping_pong.needs(point)
     }

@@ -55,6 +55,10 @@ impl Plan for PartitionedPingPong<'_> {
         self.0.comm.rank()
     }
 
+    fn touches(&self, _: &Point) -> Option<[usize; 2]> {
+        Some([0, 0])
+    }
+
     fn notes(&self, points: &[Point]) -> Vec<String> {
         let has_empty =
             points.iter().any(|point| point.payload() > 0 && self.partition(point).payload() == 0);

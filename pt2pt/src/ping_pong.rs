@@ -94,6 +94,10 @@ impl Plan for PingPong {
         self.pairing.side()
     }
 
+    fn touches(&self, _: &Point) -> Option<[usize; 2]> {
+        Some([1, 1])
+    }
+
     fn notes(&self, _: &[Point]) -> Vec<String> {
         self.pairing.notes.clone()
     }

@@ -62,6 +62,7 @@ impl Stream {
 
     fn transfers<'a>(&self, lane: &Lane, buffer: Span<'a>) -> Result<Vec<Transfer<'a>>> {
         let shape = Shape::of(&lane.point)?;
+        let buffer = if self.is_two_way || lane.tag == DATA_TAG { buffer } else { buffer.untouched() };
         let spans = lane.slots.of(buffer).into_iter().zip(self.pairing.peers.iter().cycle());
         Ok(spans.map(|(span, &peer)| Transfer { message: shape.at(span), peer, tag: lane.tag }).collect())
     }
@@ -142,6 +143,10 @@ impl Plan for Stream {
 
     fn side(&self) -> usize {
         self.pairing.side()
+    }
+
+    fn touches(&self, point: &Point) -> Option<[usize; 2]> {
+        Some([if self.is_two_way { point.window } else { 0 }, point.window])
     }
 
     fn notes(&self, _: &[Point]) -> Vec<String> {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use osu_rs_common::measure::{Figure, Operation, Role, Team, Work};
+use osu_rs_common::memory::Card;
 use osu_rs_common::options::{BufferState, Options, defaults, flags};
 use osu_rs_common::output::Layout;
 use osu_rs_common::peers::Peers;
@@ -31,11 +32,12 @@ pub fn benchmark() -> Benchmark {
 
 struct Threaded {
     comm: Comm,
+    card: Option<&'static Card>,
     threads: [usize; 2],
 }
 
 impl Threaded {
-    fn new(Setting { comm, options, .. }: Setting) -> Result<Self> {
+    fn new(Setting { comm, options, devices }: Setting) -> Result<Self> {
         let threads = options.workers.map(|count| count.max(1));
         if threads[0] > 1 && options.buffer_state != BufferState::Hot {
             bail!(
@@ -43,7 +45,7 @@ impl Threaded {
                 options.buffer_state
             );
         }
-        Ok(Self { comm, threads })
+        Ok(Self { comm, card: devices.card(), threads })
     }
 
     /// Validation pairs the threads off, and runs one ping-pong for each pair in a round.
@@ -66,6 +68,10 @@ impl Plan for Threaded {
 
     fn side(&self) -> usize {
         self.comm.rank()
+    }
+
+    fn touches(&self, _: &Point) -> Option<[usize; 2]> {
+        Some([1, 1])
     }
 
     fn threads(&self) -> usize {
@@ -107,7 +113,10 @@ impl Plan for Threaded {
             }
         };
         let together = if point.checking { senders } else { 1 };
-        let work = Together { work: Team { threads: threads[rank], meet, step }, together: together as u64 };
+        let work = Together {
+            work: Team { threads: threads[rank], card: self.card, meet, step },
+            together: together as u64,
+        };
         Ok(Operation::new("MPI_Send/MPI_Recv", work)
             .figure(Figure::latency(2.0 / senders as f64))
             .further_figure("unscaled", Figure::latency(2.0))

@@ -99,7 +99,7 @@ pub fn run<R: Runtime + 'static>(
             return peers.agree(answered).map_err(Failure::Other);
         }
         program.check_ranks(peers.size()).map_err(Failure::RankCount)?;
-        let devices = peers.agree(devices).map_err(Failure::Other)?;
+        let devices = peers.agree(devices.and_then(Devices::choose_again)).map_err(Failure::Other)?;
         body(&Launch { world: &world, options, devices: &devices }).map_err(Failure::Other)
     };
     let outcome = match run() {
@@ -139,6 +139,9 @@ fn fail_alone<R: Runtime>(error: &Error) -> ! {
 
 fn catch_panics<R: Runtime + 'static>() {
     panic::set_hook(Box::new(|panic| {
+        if let Some(error) = panic.payload().downcast_ref() {
+            fail_alone::<R>(error);
+        }
         let place = panic.location().map(|place| format!(" ({place})")).unwrap_or_default();
         let payload = panic.payload();
         let message =

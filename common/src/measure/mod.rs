@@ -18,7 +18,8 @@ pub use team::Team;
 
 use crate::Result;
 use crate::counters::Counters;
-use crate::options::{BufferState, Options, Start};
+use crate::memory::Card;
+use crate::options::{BufferState, ComputeTarget, Options, Start};
 use crate::peers::Peers;
 use crate::results::Row;
 use overlap::Computation;
@@ -52,6 +53,12 @@ pub struct Method<'a> {
     pub buffer_state: BufferState,
     pub start: Start,
     pub test_calls: usize,
+    pub compute_target: ComputeTarget,
+    pub array_size: usize,
+    /// Where the GPU's part of that computation runs.
+    pub card: Option<&'static Card>,
+    /// Seconds to take off each iteration, for the launches of the kernels that touch managed memory.
+    pub launch_correction: f64,
     pub(crate) counters: Option<&'a Counters>,
 }
 
@@ -70,6 +77,10 @@ impl<'a> Method<'a> {
             buffer_state: options.buffer_state,
             start: options.start,
             test_calls: options.test_calls,
+            compute_target: options.compute_target,
+            array_size: options.array_size,
+            card: None,
+            launch_correction: 0.0,
             counters: None,
         }
     }
@@ -90,7 +101,7 @@ pub fn measure(operation: &mut Operation, peers: &dyn Peers, method: &Method) ->
         return Ok(row::plain(operation, method, pure));
     };
     // Each rank computes for as long as it took to communicate.
-    overlapped.compute(Computation { seconds: pure.own, test_calls: method.test_calls });
+    overlapped.compute(Computation::lasting(pure.own, method)?);
     let second = Method { counters: None, ..method.clone() };
     let overall = Runner::new(overlapped.as_mut(), habits, Pace::BARRIER_AFTER, peers, &second)?.pass()?;
     Ok(row::with_overlap(operation, method, &pure, overall))

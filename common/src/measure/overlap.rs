@@ -3,8 +3,10 @@
 use std::hint::black_box;
 use std::ops::Range;
 
-use super::Work;
-use crate::{alarm, clock};
+use super::{Method, Work};
+use crate::memory::Load;
+use crate::options::ComputeTarget;
+use crate::{Error, Result, alarm, bail, clock};
 
 /// An operation that is started and later waited for.
 pub trait Nonblocking {
@@ -33,11 +35,29 @@ impl<N: Nonblocking> Work for Alone<N> {
 /// Seconds spent starting, computing, testing and waiting.
 pub type Phases = [f64; 4];
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Computation {
-    /// For a whole iteration.
-    pub seconds: f64,
-    pub test_calls: usize,
+    /// On the CPU, for a whole iteration.
+    seconds: Option<f64>,
+    gpu: Option<Load>,
+    test_calls: usize,
+}
+
+impl Computation {
+    pub fn lasting(seconds: f64, method: &Method) -> Result<Self> {
+        let gpu = match (method.compute_target, method.card) {
+            (ComputeTarget::Cpu, _) => None,
+            (_, Some(card)) => Some(Load::lasting(card, method.array_size, seconds)?),
+            (_, None) => bail!("-r {} needs a GPU, and none is open", method.compute_target),
+        };
+        let seconds = (method.compute_target != ComputeTarget::Gpu).then_some(seconds);
+        Ok(Self { seconds, gpu, test_calls: method.test_calls })
+    }
+
+    #[inline(always)]
+    fn on_gpu(&self, step: fn(&Load) -> Result<()>) {
+        self.gpu.iter().for_each(|load| step(load).unwrap_or_else(Error::raise));
+    }
 }
 
 pub(super) trait Overlapped: Work {
@@ -78,22 +98,27 @@ impl<N: Nonblocking> Computing<N> {
 
     /// Each reading of the clock ends one phase and begins the next.
     fn leg(&mut self, turn: &N::Turn) {
-        let Computation { seconds, test_calls } = self.computation;
+        let Computation { seconds, test_calls, .. } = self.computation;
         let slices = test_calls.max(1);
-        let slice = (seconds * 1e9 / (N::LEGS * slices) as f64) as i64;
+        let slice = seconds.map(|seconds| (seconds * 1e9 / (N::LEGS * slices) as f64) as i64);
 
         let begun = clock::now();
         let mut request = self.operation.start(turn);
         let started = clock::now();
         let (mut now, mut testing) = (started, 0);
+        self.computation.on_gpu(Load::start);
         for _ in 0..slices {
-            now = self.compute_until(now + slice);
+            now = slice.map_or_else(clock::now, |slice| self.compute_until(now + slice));
             if test_calls > 0 {
                 self.operation.test(turn, &mut request);
                 let tested = clock::now();
                 testing += tested - now;
                 now = tested;
             }
+        }
+        if self.computation.gpu.is_some() {
+            self.computation.on_gpu(Load::wait);
+            now = clock::now();
         }
         self.operation.wait(turn, request);
         let ended = clock::now();

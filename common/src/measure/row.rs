@@ -23,15 +23,30 @@ pub mod figures {
     pub const PURE_MAX: &str = "pure_max";
     pub const OVERLAP: &str = "overlap";
     pub const RAW_OVERLAP: &str = "raw_overlap";
+    pub const RAW: &str = "raw";
+    pub const LAUNCH_CORRECTION: &str = "launch_correction";
 }
 use figures::*;
 
-pub(super) fn plain(operation: &Operation, method: &Method, pass: Pass) -> Measured {
+pub(super) fn plain(operation: &Operation, method: &Method, mut pass: Pass) -> Measured {
+    let corrected = correct(operation, &mut pass, method.launch_correction);
     let [one, other] = [pass.least, pass.greatest].map(|seconds| operation.figure.of(seconds));
     let spread = [(MIN, one.min(other)), (MAX, one.max(other))];
     let mut further = across_ranks(operation, &pass);
     further.extend(spread.into_iter().filter(|_| pass.is_pooled));
+    further.extend(corrected);
     row(operation, method, pass, further)
+}
+
+/// Takes seconds off every time, unless none would be left, and gives the raw figure and what was taken.
+fn correct(operation: &Operation, pass: &mut Pass, seconds: f64) -> Vec<(&'static str, f64)> {
+    if seconds == 0.0 {
+        return Vec::new();
+    }
+    let (raw, seconds) = (operation.figure.of(pass.mean), if seconds < pass.least { seconds } else { 0.0 });
+    let times = [&mut pass.mean, &mut pass.least, &mut pass.greatest, &mut pass.slowest];
+    times.into_iter().chain(&mut pass.series).for_each(|time| *time = (*time - seconds).max(0.0));
+    vec![(RAW, raw), (LAUNCH_CORRECTION, seconds * 1e6)]
 }
 
 /// The slowest rank's time and the bus bandwidth are those of the communication alone.

@@ -77,6 +77,7 @@ fn an_adaptive_pass_ignores_a_stall_and_says_why_it_stopped() {
 fn a_team_runs_each_iteration_once_on_its_own_thread() {
     let seen = std::sync::Mutex::new(Vec::new());
     let mut team = Team {
+        card: None,
         threads: 3,
         meet: || {},
         step: |thread, iteration| seen.lock().unwrap().push((iteration, thread)),

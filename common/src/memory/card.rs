@@ -197,6 +197,7 @@ impl Memory for Card {
 
     /// No vendor has a call that flushes, so other data takes the cache's place.
     fn evict(&self, spans: &[Span]) -> Result<()> {
+        Host.evict(&spans.iter().filter_map(|span| span.twin()).collect::<Vec<_>>())?;
         if self.device().is_none() {
             return Host.evict(spans);
         }

@@ -2,13 +2,22 @@
 
 use std::env;
 
-use super::{Accelerator, Host, Memory};
-use crate::options::Options;
-use crate::{Result, keywords};
+use super::managed::{self, Home, Managed};
+use super::staged::Staged;
+use super::{Accelerator, Card, Host, Memory};
+use crate::options::{BufferState, ComputeTarget, Options};
+use crate::peers::{Fold, Peers};
+use crate::{Result, bail, keywords};
 
 keywords! {
     /// A positional: where one side's buffers live.
     pub enum Place { Host = "H", Device = "D", Managed = "M", ManagedOnDevice = "MD", ManagedOnHost = "MH" }
+}
+
+impl Place {
+    pub fn is_managed(self) -> bool {
+        !matches!(self, Self::Host | Self::Device)
+    }
 }
 
 /// This process's place among the job's ranks on its node, as its launcher says.
@@ -28,56 +37,154 @@ pub fn local_rank() -> Option<usize> {
 }
 
 /// The memory of both sides. It is opened before MPI starts, which binds itself to the current device.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Devices {
-    accelerator: Option<(Accelerator, &'static dyn Memory)>,
-    places: Option<[Place; 2]>,
+    /// As named by `-d`, or else that of the card.
+    accelerator: Option<Accelerator>,
+    card: Option<&'static Card>,
+    places: [Place; 2],
+    is_staged: bool,
     pub notes: Vec<String>,
+}
+
+impl Default for Devices {
+    fn default() -> Self {
+        Self { accelerator: None, card: None, places: [Place::Host; 2], is_staged: false, notes: Vec::new() }
+    }
 }
 
 impl Devices {
     pub fn open(options: &Options) -> Result<Self> {
-        let places =
-            options.places.unwrap_or([options.accelerator.map_or(Place::Host, |_| Place::Device); 2]);
-        let is_managed = places.iter().any(|place| !matches!(place, Place::Host | Place::Device));
+        let places = places(options);
+        let is_managed = places.iter().any(|place| place.is_managed());
+        let needs_cuda = is_managed || options.compute_target != ComputeTarget::Cpu;
+        check(options, places, needs_cuda)?;
         let accelerator = match options.accelerator {
-            _ if is_managed => Accelerator::Managed,
             Some(named) => named,
+            None if needs_cuda => Accelerator::Cuda,
             None if places == [Place::Host; 2] => return Ok(Self::default()),
             None => match Accelerator::present()? {
+                Some(present) => present,
                 None => {
                     let note = "this node has no accelerator, so D stands for host memory";
                     return Ok(Self { notes: vec![note.into()], ..Self::default() });
                 }
-                Some(present) => present,
             },
         };
+        let card = accelerator.open_for(local_rank().unwrap_or(0))?;
+        let notes = [
+            (card.device().is_none(), "the OpenACC device is the host, so the buffers are in host memory"),
+            (
+                options.staged,
+                "device buffers are staged through pinned host memory, and the figures include the copies",
+            ),
+        ];
+        let notes = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect();
         Ok(Self {
-            accelerator: Some((accelerator, accelerator.open_for(local_rank().unwrap_or(0))?.memory())),
-            places: Some(places),
-            notes: Vec::new(),
+            accelerator: Some(accelerator),
+            card: Some(card),
+            places,
+            is_staged: options.staged,
+            notes,
         })
+    }
+
+    /// Some MPI libraries choose a device of their own as they start.
+    pub fn choose_again(self) -> Result<Self> {
+        self.card.map_or(Ok(()), Card::make_current).map(|()| self)
+    }
+
+    /// It is open also where only `-r` needs it.
+    pub fn card(&self) -> Option<&'static Card> {
+        self.card
     }
 
     /// The accelerator that holds any side's buffers.
     pub fn accelerator(&self) -> Option<Accelerator> {
-        self.accelerator.filter(|_| self.places != Some([Place::Host; 2])).map(|(accelerator, _)| accelerator)
+        self.accelerator.filter(|_| self.places != [Place::Host; 2])
     }
 
     /// Side 0 is that of rank 0 or of the senders, and side 1 that of their partners.
     pub fn place(&self, side: usize) -> Place {
-        self.places.map_or(Place::Host, |places| places[side])
+        self.places[side]
     }
 
     pub fn memory(&self, side: usize) -> &'static dyn Memory {
-        match self.accelerator {
-            Some((_, memory)) if self.place(side) != Place::Host => memory,
-            _ => &Host,
+        self.memory_at(side, None)
+    }
+
+    /// The same, but managed memory is used on its own side on the way to and from each message.
+    pub fn touched_memory(&self, side: usize, notes: &mut Vec<String>) -> &'static dyn Memory {
+        let is_m_a_home = self.accelerator != Some(Accelerator::Managed);
+        if is_m_a_home && self.places.contains(&Place::Managed) {
+            notes.push("M is an old name, and is taken as MH".into());
+        }
+        let home = match self.place(side) {
+            Place::ManagedOnDevice => Some(Home::Device),
+            Place::Managed if !is_m_a_home => None,
+            _ => Some(Home::Host),
+        };
+        self.memory_at(side, home)
+    }
+
+    fn memory_at(&self, side: usize, home: Option<Home>) -> &'static dyn Memory {
+        match (self.card, self.place(side)) {
+            (None, _) | (_, Place::Host) => &Host,
+            (Some(card), Place::Device) if self.is_staged => Box::leak(Box::new(Staged(card))),
+            (Some(card), Place::Device) => card,
+            (Some(card), _) => Box::leak(Box::new(Managed { card, home })),
         }
     }
 
-    /// What follows `MPI` in a title.
-    pub fn title_suffix(&self) -> String {
-        self.accelerator().map_or_else(String::new, |name| format!("-{}", name.to_string().to_uppercase()))
+    /// What OMB takes off an iteration with so many touches of this size on each side: their empty launches.
+    pub(crate) fn launch_correction(
+        &self,
+        peers: &dyn Peers,
+        own_side: usize,
+        touches: [usize; 2],
+        bytes: usize,
+    ) -> Result<f64> {
+        let mut correction = 0.0;
+        // In turn, since the sides may share a GPU.
+        for side in (0..2).filter(|&side| touches[side] > 0 && self.place(side) == Place::ManagedOnDevice) {
+            let mut sums = match self.card.filter(|_| side == own_side) {
+                Some(card) => [managed::launch_seconds(card, bytes)?, 1.0],
+                None => [0.0; 2],
+            };
+            peers.reduce(&mut sums, Fold::Sum);
+            correction += touches[side] as f64 * sums[0] / sums[1];
+        }
+        Ok(correction)
     }
+
+    /// What follows `MPI` in a title. OMB has nothing there for `-d managed`.
+    pub fn title_suffix(&self) -> String {
+        let named = self.accelerator().filter(|&accelerator| accelerator != Accelerator::Managed);
+        named.map_or_else(String::new, |name| format!("-{}", name.to_string().to_uppercase()))
+    }
+}
+
+/// `-d` alone places both sides, and under `-d managed` a `D` is managed.
+fn places(options: &Options) -> [Place; 2] {
+    let device =
+        if options.accelerator == Some(Accelerator::Managed) { Place::Managed } else { Place::Device };
+    let places = options.places.unwrap_or([options.accelerator.map_or(Place::Host, |_| device); 2]);
+    places.map(|place| if place == Place::Device { device } else { place })
+}
+
+fn check(options: &Options, places: [Place; 2], needs_cuda: bool) -> Result<()> {
+    let is_managed = places.iter().any(|place| place.is_managed());
+    let other =
+        options.accelerator.filter(|named| !matches!(named, Accelerator::Cuda | Accelerator::Managed));
+    if let Some(other) = other.filter(|_| needs_cuda) {
+        let what = if is_managed { "managed memory" } else { "computing on the GPU (-r)" };
+        bail!("{what} needs CUDA, and cannot be used with -d {other}");
+    }
+    if options.staged && !places.contains(&Place::Device) {
+        bail!("--staged needs buffers in device memory; add -d cuda, rocm, ascend or openacc");
+    }
+    if options.buffer_state == BufferState::Cold && is_managed {
+        bail!("--buffers cold is not possible on managed memory, whose pages would move as they are flushed");
+    }
+    Ok(())
 }

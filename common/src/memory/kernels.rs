@@ -58,6 +58,25 @@ impl Launch {
         launch
     }
 
+    pub fn touch(span: Span) -> Self {
+        Self::over(span.len(), Kernel::Touch, [span.start() as usize, span.len(), 0, 0, 0, 0])
+    }
+
+    /// The threads of a touch of so many bytes, with nothing to do.
+    pub fn empty_touch(bytes: usize) -> Self {
+        Self::over(bytes, Kernel::Touch, [0; 6])
+    }
+
+    /// The span holds two arrays of floats, one after the other.
+    pub fn compute(arrays: Span, length: usize) -> Self {
+        let second = arrays.part(length * size_of::<f32>(), length * size_of::<f32>());
+        Self::over(
+            length,
+            Kernel::Compute,
+            [arrays.start() as usize, second.start() as usize, length, 0, 0, 0],
+        )
+    }
+
     /// Each of `entries` is three words: destination, source and length.
     pub fn copy(table: Span, entries: usize, longest: usize) -> Self {
         let rows = entries.clamp(1, MOST_ROWS);

@@ -9,11 +9,14 @@ mod driver;
 mod evict;
 mod host;
 mod kernels;
+mod load;
+mod managed;
 mod openacc;
 #[cfg(feature = "rocm")]
 mod rocm;
 mod sharing;
 mod span;
+mod staged;
 mod stream;
 mod through_host;
 
@@ -23,6 +26,7 @@ pub use choice::{Devices, Place, local_rank};
 pub use driver::load_library;
 pub(crate) use host::use_threads;
 pub use host::{Host, threads_for};
+pub(crate) use load::Load;
 pub use sharing::{Export, Import, Registration};
 pub use span::{Buffer, Span};
 pub use stream::Stream;
@@ -53,6 +57,15 @@ pub trait Memory: Sync {
     /// # Safety
     /// The arguments are those of one call of `allocate`, and nothing uses the memory any more.
     unsafe fn free(&self, start: *mut u8, bytes: usize);
+
+    /// The memory in which each of its buffers has a twin, which the communication library gets instead.
+    fn twin(&self) -> Option<&'static dyn Memory> {
+        None
+    }
+
+    fn transit(&'static self) -> Option<&'static dyn Transit> {
+        None
+    }
 
     /// `bytes` is as long as the span. This and the calls below get only spans of this memory, none empty.
     fn write(&self, span: Span, bytes: &[u8]) -> Result<()>;

@@ -10,14 +10,18 @@ use crate::pattern::Pattern;
 /// An allocation. Its contents are undefined until they are set.
 pub struct Buffer {
     whole: Span<'static>,
+    _twin: Option<Box<Buffer>>,
 }
 
 impl Buffer {
     pub fn new(memory: &'static dyn Memory, bytes: usize) -> Result<Self> {
+        let twin = memory.twin().map(|twin| Self::new(twin, bytes).map(Box::new)).transpose()?;
         // MPI libraries refuse a null or shared address even for an empty message.
         let start = memory.allocate(bytes.max(1))?;
         // SAFETY: the allocation lasts until `drop`, and `span` ties every copy to a borrow.
-        Ok(Self { whole: unsafe { Span::from_raw(memory, start, bytes) } })
+        let whole = unsafe { Span::from_raw(memory, start, bytes) };
+        let address = twin.as_ref().map_or(start, |twin| twin.whole.start);
+        Ok(Self { whole: Span { address, transit: memory.transit(), ..whole }, _twin: twin })
     }
 
     pub fn span(&self) -> Span<'_> {
@@ -38,6 +42,8 @@ pub struct Span<'a> {
     memory: &'static dyn Memory,
     transit: Option<&'static dyn Transit>,
     start: *mut u8,
+    /// The same as `start`, unless the buffer has a twin.
+    address: *mut u8,
     len: usize,
     buffer: PhantomData<&'a Buffer>,
 }
@@ -48,7 +54,7 @@ impl<'a> Span<'a> {
     /// # Safety
     /// The bytes lie in that memory, outlive `'a`, and are not reached through a Rust reference meanwhile.
     pub unsafe fn from_raw(memory: &'static dyn Memory, start: *mut u8, len: usize) -> Self {
-        Self { memory, transit: None, start, len, buffer: PhantomData }
+        Self { memory, transit: None, start, address: start, len, buffer: PhantomData }
     }
 
     pub fn memory(self) -> &'static dyn Memory {
@@ -63,7 +69,17 @@ impl<'a> Span<'a> {
     /// What to give the communication library.
     #[inline(always)]
     pub fn address(self) -> *mut c_void {
-        self.start.cast()
+        self.address.cast()
+    }
+
+    /// The same part of the buffer's twin; see [`Memory::twin`].
+    pub(super) fn twin(self) -> Option<Self> {
+        self.memory.twin().map(|memory| Self { memory, transit: None, start: self.address, ..self })
+    }
+
+    /// For a message that is no application's data: it is still staged, but never touched.
+    pub fn untouched(self) -> Self {
+        Self { transit: self.transit.filter(|_| self.address != self.start), ..self }
     }
 
     pub fn len(self) -> usize {
@@ -78,7 +94,12 @@ impl<'a> Span<'a> {
     /// If the part does not lie within this span.
     pub fn part(self, offset: usize, len: usize) -> Self {
         assert!(offset <= self.len && len <= self.len - offset, "a part must lie within its buffer");
-        Self { start: self.start.wrapping_add(offset), len, ..self }
+        Self {
+            start: self.start.wrapping_add(offset),
+            address: self.address.wrapping_add(offset),
+            len,
+            ..self
+        }
     }
 
     /// Successive parts of at most this length, each with its offset.

@@ -33,6 +33,7 @@ pub fn latency() -> Options {
         derived: None,
         accelerator: None,
         places: None,
+        staged: false,
         buffer_count: BufferCount::Single,
         buffer_state: BufferState::Hot,
         validation: false,

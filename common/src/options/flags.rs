@@ -48,7 +48,7 @@ pub const SWEEP: &[Flag] = &[
 ];
 pub const CHECKED: &[Flag] = &[VALIDATION, VALIDATION_WARMUP];
 /// What every program that can use an accelerator takes.
-pub const DEVICE: &[Flag] = &[ACCELERATOR];
+pub const DEVICE: &[Flag] = &[ACCELERATOR, STAGED];
 
 flag! {
     pub HELP "h" "help" None, |_| ("print this help"), |_, _| {};
@@ -87,6 +87,9 @@ flag! {
     pub ACCELERATOR "d" "accelerator" Required("KIND"),
         |_| ("put the buffers in cuda, managed, rocm, ascend or openacc memory"),
         |o, text| o.accelerator = Some(text.parse()?);
+    pub STAGED "" "staged" None,
+        |_| ("copy device buffers through pinned host memory, timed,\nas one must where MPI is not GPU-aware"),
+        |o, _| o.staged = true;
     pub BUFFER_COUNT "b" "buffer-num" Required("single|multiple"),
         |d| ("one buffer, or one for each message in flight (default {})", d.buffer_count),
         |o, text| o.buffer_count = text.parse()?;

@@ -92,6 +92,7 @@ pub struct Options {
     pub derived: Option<Derived>,
     pub accelerator: Option<Accelerator>,
     pub places: Option<[Place; 2]>,
+    pub staged: bool,
     pub buffer_count: BufferCount,
     pub buffer_state: BufferState,
 

@@ -12,7 +12,7 @@ const SIZE_WIDTH: usize = 10;
 
 pub(crate) struct Table {
     layout: Layout,
-    title: String,
+    title: Option<String>,
     datatype: &'static str,
     prints_rate: bool,
     /// With `--split node`, each node's name; the first one's rows are printed as they come.
@@ -33,7 +33,7 @@ fn push_field(line: &mut String, text: &str, width: usize) {
 }
 
 impl Table {
-    pub fn new(mut layout: Layout, title: String, options: &Options, nodes: Vec<String>) -> Self {
+    pub fn new(mut layout: Layout, title: Option<String>, options: &Options, nodes: Vec<String>) -> Self {
         layout.add_optional_columns(options);
         Self {
             layout,
@@ -49,7 +49,7 @@ impl Table {
     /// Everything above one type's rows.
     pub fn begin(&mut self, datatype: &'static str) -> String {
         let Layout { before_title, after_title, repeats_title, .. } = &self.layout;
-        let title = format!("{}{}\n{}", lines(before_title), self.title, lines(after_title));
+        let title = [before_title, self.title.as_slice(), after_title].map(lines).concat();
         self.begun += 1;
         self.datatype = datatype;
         if self.begun == 1 || *repeats_title { title + &self.heading(0) } else { self.heading(0) }

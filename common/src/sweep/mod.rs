@@ -51,9 +51,15 @@ impl<'a> Sweep<'a> {
     /// Every error is agreed, and nothing has been printed or written.
     pub fn prepare(plan: &'a dyn Plan, mut job: Job<'a>) -> Result<Self> {
         let Job { program, options, world, .. } = job;
-        let memory = plan.memory().unwrap_or(job.devices.memory(plan.side()));
         let tables = tables(plan, &mut job)?;
         let points: Vec<Point> = tables.iter().flat_map(|(_, points)| points.clone()).collect();
+        let memory = match plan.memory() {
+            Some(memory) => memory,
+            None if plan.touches(&points[0]).is_some() => {
+                job.devices.touched_memory(plan.side(), &mut job.notes)
+            }
+            None => job.devices.memory(plan.side()),
+        };
         let checked = points.iter().filter(|_| options.validation).map(Point::for_checking);
         let needs = points.iter().cloned().chain(checked).map(|point| plan.needs(&point));
         let needs = world.agree(needs.collect::<Result<Vec<_>>>())?;
@@ -61,7 +67,8 @@ impl<'a> Sweep<'a> {
         let demand = Demand {
             memory,
             bytes: Pool::peak(&needs),
-            host_bytes: sample_bytes(options, &points),
+            host_bytes: sample_bytes(options, &points)
+                .saturating_add(memory.twin().map_or(0, |_| Pool::peak(&needs))),
             threads: plan.threads(),
         };
         let mut census = Census::take(world, &demand)?;
@@ -111,7 +118,7 @@ impl<'a> Sweep<'a> {
         } else {
             Vec::new()
         };
-        let title = program.title_line(&self.job.devices.title_suffix());
+        let title = self.plan.title(program.title_line(&self.job.devices.title_suffix()));
         let table = Table::new(self.plan.layout(), title, options, nodes);
         let mut report = Report::new(world, files, table);
         report.begin(&self.record(floor, is_recorded))?;
@@ -143,8 +150,15 @@ impl<'a> Sweep<'a> {
 
     /// Gives the row, and the account of a failed validation.
     fn measure(&self, point: &Point, checker: Option<&mut Checker>) -> Result<(Measured, Option<String>)> {
-        let Job { options, world, peers, .. } = self.job;
-        let method = Method { counters: self.counters.as_ref(), ..Method::new(options, point.size) };
+        let Job { options, devices, world, peers, .. } = self.job;
+        let touches = self.plan.touches(point).unwrap_or_default();
+        let launch_correction = devices.launch_correction(peers, self.plan.side(), touches, point.reach())?;
+        let method = Method {
+            counters: self.counters.as_ref(),
+            card: devices.card(),
+            launch_correction,
+            ..Method::new(options, point.size)
+        };
         let mut measured =
             self.with_operation(point, |operation| measure::measure(operation, peers, &method))?;
         if let Some(counters) = &self.counters {
@@ -176,7 +190,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn advice(&self, memory: &dyn Memory) -> &str {
-        if memory.device().is_some() { self.job.device_advice } else { "" }
+        if memory.device().is_some() && memory.twin().is_none() { self.job.device_advice } else { "" }
     }
 
     /// Makes the files of `-P` and `-c log`, and returns this rank's log.

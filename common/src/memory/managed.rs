@@ -1,0 +1,91 @@
+//! CUDA's managed memory, whose pages move to whichever side uses them.
+
+use std::ptr;
+
+use super::driver::Kind;
+use super::kernels::Launch;
+use super::{Card, Memory, Span, Transit, card};
+use crate::{Error, Result, clock};
+
+// OMB's constants.
+const MOST_REWRITTEN_BYTES: usize = 128 << 10;
+const WARMUP_LAUNCHES: u32 = 10;
+const TIMED_LAUNCHES: u32 = 1000;
+
+/// No processor has shorter cache lines.
+const LINE_BYTES: usize = 64;
+
+/// The side that uses a buffer before it is sent and after it is received, as an application would.
+#[derive(Clone, Copy)]
+pub(super) enum Home {
+    Device,
+    Host,
+}
+
+pub(super) struct Managed {
+    pub card: &'static Card,
+    pub home: Option<Home>,
+}
+
+impl Memory for Managed {
+    fn name(&self) -> &'static str {
+        "managed"
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<*mut u8> {
+        card::allocate(self.card.driver, Kind::Managed, bytes)
+    }
+
+    unsafe fn free(&self, start: *mut u8, _: usize) {
+        // SAFETY: the caller passes what `allocate` returned. A failure here loses no result.
+        let _ = unsafe { self.card.driver.free(Kind::Managed, start.cast()) };
+    }
+
+    fn transit(&'static self) -> Option<&'static dyn Transit> {
+        self.home.map(|_| self as _)
+    }
+
+    super::used_like!(|managed| managed.card);
+}
+
+impl Managed {
+    /// Unlike OMB's, every touch leaves the data as it was, so validation sees the very same calls.
+    fn touch(&self, span: Span) -> Result<()> {
+        let (driver, default_stream) = (self.card.driver, ptr::null_mut());
+        // SAFETY: the span is live managed memory, which both sides can reach and no reference does.
+        unsafe {
+            match self.home {
+                Some(Home::Device) => self.card.run(&Launch::touch(span)),
+                _ if span.len() > MOST_REWRITTEN_BYTES => {
+                    driver.start_move_to_host(span.start().cast(), span.len(), default_stream)?;
+                    driver.wait(default_stream)
+                }
+                _ => {
+                    let lines = (0..span.len()).step_by(LINE_BYTES).map(|offset| span.start().add(offset));
+                    lines.for_each(|line| line.write_volatile(line.read_volatile()));
+                    Ok(())
+                }
+            }
+        }
+    }
+}
+
+impl Transit for Managed {
+    fn leave(&self, span: Span) {
+        self.touch(span).unwrap_or_else(Error::raise);
+    }
+
+    fn arrive(&self, span: Span) {
+        self.leave(span);
+    }
+}
+
+/// The seconds that touching so many bytes on the device costs before any byte is touched.
+pub(super) fn launch_seconds(card: &Card, bytes: usize) -> Result<f64> {
+    // SAFETY: the kernel reaches no memory.
+    let run = |count| (0..count).try_for_each(|_| unsafe { card.run(&Launch::empty_touch(bytes)) });
+    run(WARMUP_LAUNCHES)?;
+    let start = clock::now();
+    run(TIMED_LAUNCHES)?;
+    Ok(clock::seconds_since(start) / f64::from(TIMED_LAUNCHES))
+}
