@@ -26,8 +26,8 @@ pub struct Comparison {
     pub seed: u64,
     /// The processors of the machine that `osu_compare` ran on, for commands that record none of their own.
     pub machine: String,
-    /// The cases are values of a variable, so the question is which is best rather than how each meets the first.
-    pub varied: bool,
+    /// The variables whose values the cases are. The question then is which case is best.
+    pub varied: Vec<String>,
     pub other_hardware_allowed: bool,
 }
 

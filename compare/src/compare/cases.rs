@@ -20,7 +20,9 @@ pub struct Recipe {
     head: String,
     /// A set's program and its flags.
     program: Vec<String>,
-    pub variables: Vec<(String, String)>,
+    variables: Vec<(String, String)>,
+    /// The names of `--vary`, set or not.
+    pub varied: Vec<String>,
 }
 
 fn quoted(word: &str) -> String {
@@ -48,9 +50,14 @@ impl Recipe {
 
 pub fn recipes(options: &Options) -> Result<Vec<Recipe>> {
     let mut recipes = if options.sets.is_empty() { of_commands(&options.words)? } else { of_sets(options)? };
-    for (at, variation) in options.variations.iter().enumerate() {
-        let keep_label = at > 0 || recipes.len() > 1;
-        recipes = varied(&recipes, variation, keep_label)?;
+    let is_only_difference = recipes.len() == 1 && options.variations.len() == 1;
+    for variation in &options.variations {
+        recipes = varied(&recipes, variation)?;
+    }
+    if is_only_difference {
+        recipes
+            .iter_mut()
+            .for_each(|recipe| recipe.label = recipe.label.split_once('=').unwrap_or_default().1.into());
     }
     if recipes.len() > MOST_CASES {
         return Err(too_many(recipes.len()));
@@ -128,7 +135,7 @@ fn of_sets(options: &Options) -> Result<Vec<Recipe>> {
             label: set.name.clone(),
             head,
             program: program(set, &options.words)?,
-            variables: Vec::new(),
+            ..Recipe::default()
         })
     };
     chosen.into_iter().map(recipe).collect()
@@ -158,7 +165,7 @@ fn program(set: &Set, words: &[String]) -> Result<Vec<String>> {
     Ok(start.chain(flags.iter().cloned()).collect())
 }
 
-fn varied(recipes: &[Recipe], variation: &str, keep_label: bool) -> Result<Vec<Recipe>> {
+fn varied(recipes: &[Recipe], variation: &str) -> Result<Vec<Recipe>> {
     let is_variable = |name: &str| {
         name.starts_with(|c: char| !c.is_ascii_digit())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -173,13 +180,10 @@ fn varied(recipes: &[Recipe], variation: &str, keep_label: bool) -> Result<Vec<R
     let placeholder = format!("{{{name}}}");
     let with = |recipe: &Recipe, value: &String| {
         let mut recipe = recipe.clone();
-        let setting = format!("{name}={value}");
-        let setting = if setting.len() > LONGEST_LABEL && !keep_label && !value.is_empty() {
-            value.clone()
-        } else {
-            setting
-        };
-        recipe.label = if keep_label { format!("{} {setting}", recipe.label) } else { setting };
+        let setting = format!("{name}={}", if value.is_empty() { "unset" } else { value });
+        let is_first = recipes.len() == 1 && recipe.varied.is_empty();
+        recipe.label = if is_first { setting } else { format!("{} {setting}", recipe.label) };
+        recipe.varied.push(name.into());
         recipe.head = recipe.head.replace(&placeholder, &quoted(value));
         recipe.program.iter_mut().for_each(|word| *word = word.replace(&placeholder, value));
         // An empty value stands for the library's default.
@@ -211,7 +215,7 @@ mod tests {
     fn a_varied_value_stays_one_word() {
         assert_eq!(
             cases(r"--vary 'V=a;b,c\,d' 'run {V}'"),
-            [("V=a;b", "export V='a;b'; run 'a;b'"), ("V=c,d", "export V='c,d'; run 'c,d'")]
+            [("a;b", "export V='a;b'; run 'a;b'"), ("c,d", "export V='c,d'; run 'c,d'")]
                 .map(|(a, b)| (a.into(), b.into()))
         );
     }

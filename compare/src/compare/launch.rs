@@ -1,12 +1,13 @@
 //! Makes one launch and collects its results.
 
 use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::SeqCst;
 
-use osu_rs_common::results::Results;
+use osu_rs_common::results::{Results, Validation};
 use tempfile::TempDir;
 
 use super::cases::Recipe;
@@ -51,15 +52,17 @@ impl Launcher {
     }
 
     pub fn run(&self, recipe: &Recipe) -> Result<Results> {
-        use std::os::unix::process::CommandExt;
         let [json, stdout, stderr] =
             ["results.json", "stdout", "stderr"].map(|name| self.scratch.path().join(name));
         let _ = fs::remove_file(&json);
         let command = recipe.command();
         let status = (|| {
             // Sites define `module` as a function of bash.
-            let mut child = (Command::new("bash").args(["-o", "pipefail", "-c", "--", &command]))
-                .envs(recipe.variables.iter().cloned())
+            let mut shell = Command::new("bash");
+            for name in &recipe.varied {
+                shell.env_remove(name);
+            }
+            let mut child = (shell.args(["-o", "pipefail", "-c", "--", &command]))
                 .env("OSU_RS_JSON", &json)
                 .stdin(Stdio::null())
                 .stdout(File::create(&stdout)?)
@@ -117,7 +120,7 @@ fn check(recipe: &Recipe, results: &Results) -> Result<()> {
     if rows().all(|row| crate::study::link_of(row).is_some()) {
         return Err("it gave no figures by message size to compare".into());
     }
-    if rows().any(|row| row.validation == Some(osu_rs_common::results::Validation::Fail)) {
+    if rows().any(|row| row.validation == Some(Validation::Fail)) {
         return Err("its data validation failed".into());
     }
     for setup in results.runs.iter().map(|run| &run.setup).filter(|_| recipe.is_set()) {

@@ -32,7 +32,7 @@ pub fn main(arguments: Vec<String>) -> Result<u8> {
     let comparison = Comparison {
         seed: options.seed,
         machine: osu_rs_common::machine::processor(),
-        varied: !options.variations.is_empty(),
+        varied: recipes[0].varied.clone(),
         other_hardware_allowed: options.allow_other_hardware,
     };
     let cases = recipes.iter().map(|recipe| Case {

@@ -56,8 +56,14 @@ pub fn of(analysis: &Analysis, sweeps: &[usize]) -> Vec<Picture> {
         y_scale,
         lines,
     };
-    let mut charts =
-        vec![chart(title(analysis, sweeps), format!("{} ({better})", first.unit), Scale::Figures, lines)];
+    let varied = analysis.study.comparison.iter().flat_map(|comparison| &comparison.varied);
+    let by: String = varied.map(|name| format!(" by {name}")).collect();
+    let mut charts = vec![chart(
+        title(analysis, sweeps) + &by,
+        format!("{} ({better})", first.unit),
+        Scale::Figures,
+        lines,
+    )];
 
     let contrasts = &analysis.contrasts[sweeps[0]];
     if !contrasts.is_empty() {

@@ -77,7 +77,10 @@ pub fn title(analysis: &Analysis) -> String {
     let names = distinct(analysis.benchmarks.iter().map(|benchmark| &benchmark.name));
     let labels: Vec<&str> = analysis.study.cases.iter().map(|case| case.label.as_str()).collect();
     let subject = if names.len() > 3 { format!("{} benchmarks", names.len()) } else { some_of(&names, 3) };
-    format!("{subject}: {}", some_of(&labels, 6))
+    match analysis.study.comparison.as_ref().map(|comparison| &comparison.varied[..]) {
+        Some(names @ [_, ..]) => format!("{subject} by {}", names.join(" and ")),
+        _ => format!("{subject}: {}", some_of(&labels, 6)),
+    }
 }
 
 pub fn html(analysis: &Analysis) -> Result<String> {

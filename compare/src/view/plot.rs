@@ -192,8 +192,14 @@ impl Chart {
         }
 
         let is_crowded = self.lines.len() > COLOURS.len();
-        for line in &self.lines {
-            let (colour, dots) = (COLOURS[line.colour % COLOURS.len()], shown(line));
+        for (at, line) in self.lines.iter().enumerate() {
+            let (colour, mut dots) = (COLOURS[line.colour % COLOURS.len()], shown(line));
+            if matches!(self.y_scale, Scale::Ratios { .. }) && !is_crowded {
+                // Side by side, so that one case's interval does not cover another's.
+                let step = (across.end / across.start).powf(0.005);
+                let aside = step.powf(at as f64 - (self.lines.len() - 1) as f64 / 2.0);
+                dots.iter_mut().for_each(|dot| dot.x *= aside);
+            }
             let bar =
                 |dot: &Dot| dot.interval.map(|ends| ends.map(|end| (dot.x, end.clamp(up.start, up.end))));
             if self.x_scale != Scale::Count {

@@ -1,6 +1,6 @@
 //! What each case ran on, and what differed between them.
 
-use osu_rs_common::results::{Rank, Run};
+use osu_rs_common::results::{Rank, Run, Validation};
 use osu_rs_common::stats::median;
 
 use super::document::{Block, Table};
@@ -175,7 +175,7 @@ pub fn notes(analysis: &Analysis) -> Vec<String> {
             } else if run.partial {
                 add(format!("{} did not finish", run.benchmark));
             }
-            if run.rows.iter().any(|row| row.validation == Some(osu_rs_common::results::Validation::Fail)) {
+            if run.rows.iter().any(|row| row.validation == Some(Validation::Fail)) {
                 add(format!("{} delivered wrong data, so its figures mean nothing", run.benchmark));
             }
         }

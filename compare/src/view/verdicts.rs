@@ -114,7 +114,7 @@ pub fn summaries(analysis: &Analysis) -> Vec<Vec<String>> {
         analysis.sweeps.iter().zip(&analysis.contrasts).map(sentences).collect();
     let Some(comparison) = &analysis.study.comparison else { return summaries };
     for ((summary, sweep), ranges) in summaries.iter_mut().zip(&analysis.sweeps).zip(winners::of(analysis)) {
-        if sweep.curves.len() < if comparison.varied { 2 } else { 3 } {
+        if sweep.curves.len() < if comparison.varied.is_empty() { 3 } else { 2 } {
             continue;
         }
         for range in ranges {
