@@ -10,7 +10,7 @@ const SPREAD: f64 = 1.5;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Placement {
-    /// Some launch recorded no floor.
+    /// Some case records no floor.
     Unknown,
     /// The launches whose floors lie from `lowest` to `SPREAD` times that count; the others are set aside.
     Matched { lowest: f64, typical: f64 },
@@ -30,7 +30,8 @@ fn steady(run: &Run) -> Option<f64> {
 impl Placement {
     /// From the runs of one benchmark in each case.
     pub fn of(cases: &[Vec<&Run>]) -> Self {
-        if cases.iter().flatten().any(|run| run.floor.is_none()) {
+        // A lone launch without one had ranks that were taking turns on a core, and is set aside below.
+        if cases.iter().any(|runs| 2 * runs.iter().filter(|run| run.floor.is_some()).count() < runs.len()) {
             return Self::Unknown;
         }
         let floors =

@@ -96,7 +96,7 @@ fn the_last_printed_digit_decides_nothing() {
 fn launches_on_another_floor_are_set_aside() {
     let study = study(2, 20, |case, round| match (round + 2 * case) % 5 {
         0 => launch([3.3], Some([0.26, 0.26])),
-        1 => launch([2.0], Some([0.056, 0.26])),
+        1 => launch([2.0], Some([0.056, 0.26]).filter(|_| round > 5)),
         _ => launch([[1.0, 1.1][case]], Some([0.056, 0.06])),
     });
     let analysis = Analysis::of(&study);
