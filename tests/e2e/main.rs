@@ -14,6 +14,7 @@ mod install;
 mod instruments;
 mod neighbourhoods;
 mod one_sided;
+mod openshmem;
 mod placement;
 mod programs;
 mod reference;

@@ -1,0 +1,1 @@
+osu_rs_openshmem::main!(global_mebibytes = 205);
