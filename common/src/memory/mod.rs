@@ -18,7 +18,7 @@ mod sharing;
 mod span;
 mod staged;
 mod stream;
-mod through_host;
+pub mod through_host;
 
 pub use accelerator::Accelerator;
 pub use card::Card;

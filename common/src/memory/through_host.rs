@@ -6,7 +6,7 @@ use crate::pattern::Pattern;
 
 const PIECE_BYTES: usize = 4 << 20;
 
-pub(super) fn fill(memory: &dyn Memory, span: Span, pattern: &Pattern) -> Result<()> {
+pub fn fill(memory: &dyn Memory, span: Span, pattern: &Pattern) -> Result<()> {
     let mut stage = vec![0; span.len().min(PIECE_BYTES)];
     span.chunks(PIECE_BYTES).try_for_each(|(offset, piece)| {
         pattern.write(offset, &mut stage[..piece.len()]);
@@ -14,7 +14,7 @@ pub(super) fn fill(memory: &dyn Memory, span: Span, pattern: &Pattern) -> Result
     })
 }
 
-pub(super) fn first_difference(memory: &dyn Memory, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
+pub fn first_difference(memory: &dyn Memory, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
     let mut stage = vec![0; span.len().min(PIECE_BYTES)];
     for (offset, piece) in span.chunks(PIECE_BYTES) {
         memory.read(piece, &mut stage[..piece.len()])?;

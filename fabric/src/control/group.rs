@@ -1,0 +1,154 @@
+//! A rank's end of its link, and the groups of ranks that it sees through it.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::OnceLock;
+
+use osu_rs_common::peers::{Fold, Peers};
+use osu_rs_common::{Context, Error, Result, alarm, bail};
+
+use super::{Assignment, Link, Message, Report, Scope, receive};
+use crate::settings::Settings;
+
+static LINK: OnceLock<Link> = OnceLock::new();
+static RANK: OnceLock<usize> = OnceLock::new();
+
+/// A rank without a launcher has nobody to work for.
+fn send(message: &Message) {
+    if LINK.get().is_none_or(|link| link.send(message).is_err()) {
+        alarm::exit_now()
+    }
+}
+
+pub struct Control {
+    link: &'static Link,
+    pub assignment: Assignment,
+    chore: RefCell<Option<Box<dyn Fn()>>>,
+}
+
+impl Control {
+    /// The link is the standard input.
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let socket = io::stdin().as_fd().try_clone_to_owned().context("cannot reach the launcher")?;
+        let link = LINK.get_or_init(|| Link::new(socket));
+        let Ok(Message::Start(assignment)) = receive(&*link.socket) else {
+            bail!("{} is set, but no launcher has started this process", crate::launcher::RANK_MARK)
+        };
+        RANK.get_or_init(|| assignment.rank);
+        link.pulse(settings.timeout()).context("cannot start a thread")?;
+        Ok(Self { link, assignment, chore: RefCell::default() })
+    }
+
+    /// Ends the job from any thread. The rank stays until it is killed, so that no peer blames it for leaving.
+    #[cold]
+    pub fn fail(error: Error) -> ! {
+        let rank = RANK.get().filter(|_| !error.is_agreed());
+        send(&Message::Failed(
+            rank.map_or_else(|| error.to_string(), |rank| format!("rank {rank}: {error}")),
+        ));
+        loop {
+            std::thread::park();
+        }
+    }
+
+    pub fn report(&self, report: &Report) {
+        send(&Message::Report(serde_json::to_string(report).expect("results are plain data")));
+    }
+
+    /// Has this called over and over whenever the rank waits for others.
+    pub fn while_waiting(&self, chore: impl Fn() + 'static) {
+        self.chore.replace(Some(Box::new(chore)));
+    }
+
+    /// Returns once every rank of the job has come this far.
+    pub fn finish(&self) {
+        self.chore.take();
+        self.round(Scope::End, &[]);
+    }
+
+    fn has_answer(&self) -> bool {
+        let mut socket = libc::pollfd { fd: self.link.socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: the pointer is to one `pollfd`.
+        unsafe { libc::poll(&mut socket, 1, 0) > 0 }
+    }
+
+    fn round(&self, scope: Scope, part: &[u8]) -> Vec<Vec<u8>> {
+        send(&Message::Share(scope, vec![part.into()]));
+        // Those who are still at work have watchdogs of their own.
+        alarm::resting(|| {
+            if let Some(chore) = &*self.chore.borrow() {
+                while !self.has_answer() {
+                    chore();
+                }
+            }
+            match receive(&*self.link.socket) {
+                Ok(Message::Share(_, parts)) => parts,
+                _ => alarm::exit_now(),
+            }
+        })
+    }
+}
+
+pub struct Group<'a> {
+    control: &'a Control,
+    scope: Scope,
+    rank: usize,
+    size: usize,
+}
+
+impl<'a> Group<'a> {
+    pub fn world(control: &'a Control, settings: &Settings) -> Self {
+        Self { control, scope: Scope::World, rank: control.assignment.rank, size: settings.world }
+    }
+
+    pub fn node(control: &'a Control, settings: &Settings) -> Self {
+        Self {
+            control,
+            scope: Scope::Node,
+            rank: control.assignment.rank % settings.local,
+            size: settings.local,
+        }
+    }
+
+    /// Gives every rank every rank's bytes, in order.
+    pub fn all_gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
+        self.control.round(self.scope, bytes)
+    }
+}
+
+impl Peers for Group<'_> {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn barrier(&self) {
+        self.all_gather(&[]);
+    }
+
+    fn reduce(&self, values: &mut [f64], fold: Fold) {
+        let parts =
+            self.all_gather(&values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>());
+        let combine = match fold {
+            Fold::Sum => |a, b| a + b,
+            Fold::Min => f64::min,
+            Fold::Max => f64::max,
+        };
+        for (index, value) in values.iter_mut().enumerate() {
+            let each = parts.iter().filter_map(|part| part.as_chunks().0.get(index).copied());
+            *value = each.map(f64::from_le_bytes).reduce(combine).unwrap_or(*value);
+        }
+    }
+
+    fn broadcast(&self, root: usize, bytes: &mut Vec<u8>) {
+        *bytes = self.all_gather(if self.rank == root { bytes } else { &[] }).swap_remove(root);
+    }
+
+    fn gather(&self, bytes: &[u8]) -> Vec<Vec<u8>> {
+        Some(self.all_gather(bytes)).filter(|_| self.rank == 0).unwrap_or_default()
+    }
+}

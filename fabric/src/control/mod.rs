@@ -1,0 +1,11 @@
+//! How the processes of a job find each other and keep step. None of it is timed.
+//!
+//! Each rank has a link to its node's launcher, and each launcher one to the launcher of rank 0.
+
+pub mod gate;
+mod group;
+pub mod rendezvous;
+mod wire;
+
+pub use group::{Control, Group};
+pub use wire::{Assignment, Link, Message, Report, Scope, receive};

@@ -1,0 +1,218 @@
+//! A node's first process: starts the ranks, carries their messages, prints, and ends them all if one fails.
+
+use std::collections::BTreeMap;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+use std::{env, io, thread};
+
+use osu_rs_common::output::{self, Files};
+use osu_rs_common::{Context, Error, Result, alarm, bail, machine};
+
+use crate::NAME;
+use crate::control::rendezvous::{self, Meeting};
+use crate::control::{Assignment, Link, Message, Report, Scope, gate, receive};
+use crate::settings::Settings;
+
+/// Set in the environment of a rank.
+pub const RANK_MARK: &str = "OSU_RS_FABRIC_IS_RANK";
+
+/// A rank of this node, or another node, which has no process here.
+struct Member {
+    link: Link,
+    process: Option<Child>,
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        if let Some(process) = &mut self.process {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
+    }
+}
+
+/// What has come from the member with this first rank.
+type Event = (usize, io::Result<Message>);
+
+struct Launcher<'a> {
+    settings: &'a Settings,
+    /// By first rank.
+    members: BTreeMap<usize, Member>,
+    events: Receiver<Event>,
+    files: Files,
+    verdict: Option<String>,
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let files = Files::open(settings.options.json.as_deref(), settings.options.csv.as_deref(), &[])?;
+    alarm::introduce(&format!("{NAME} on {}", machine::host_name()));
+    alarm::doing("while waiting for the other nodes", "");
+    alarm::catch_signals();
+    let Meeting { key, address, nodes } = rendezvous::meet(settings)?;
+    alarm::doing("while its ranks were at work", "");
+
+    let (sender, events) = mpsc::channel();
+    let members = nodes.into_iter().map(|(first, link)| (first, Member { link, process: None })).collect();
+    let mut launcher = Launcher { settings, members, events, files, verdict: None };
+    for rank in settings.first_rank..settings.first_rank + settings.local {
+        let member = start(settings, Assignment { rank, key, address });
+        launcher.members.insert(rank, member.context(format_args!("cannot start rank {rank}"))?);
+    }
+    for (&first, member) in &launcher.members {
+        listen(first, &member.link, sender.clone()).context("cannot start a thread")?;
+    }
+    if let Err(error) = launcher.relay() {
+        let news = Message::Failed(format!("the job failed on {}: {error}", machine::host_name()));
+        let nodes = launcher.members.values().filter(|member| member.process.is_none());
+        nodes.for_each(|node| drop(node.link.send(&news)));
+        return Err(error);
+    }
+    launcher.finish()
+}
+
+fn start(settings: &Settings, assignment: Assignment) -> io::Result<Member> {
+    let (own, theirs) = UnixStream::pair()?;
+    own.set_read_timeout(settings.timeout()).and_then(|()| own.set_write_timeout(settings.timeout()))?;
+    let mut arguments = env::args_os();
+    let mut command = Command::new(env::current_exe()?);
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments);
+    // Libraries log to the standard output, where the results are.
+    command
+        .env(RANK_MARK, "1")
+        .env_remove(rendezvous::SECRET)
+        .stdin(OwnedFd::from(theirs))
+        .stdout(io::stderr());
+    // SAFETY: both calls are async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            // Ctrl-C is the launcher's to report. However that ends, its ranks end with it.
+            libc::signal(libc::SIGINT, libc::SIG_IGN);
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+            Ok(())
+        })
+    };
+    let member = Member { link: Link::new(own), process: Some(command.spawn()?) };
+    member.link.send(&Message::Start(assignment)).map(|()| member)
+}
+
+fn listen(first: usize, link: &Link, events: Sender<Event>) -> io::Result<()> {
+    let socket = link.socket.clone();
+    let forward = move || {
+        let mut is_open = true;
+        while is_open {
+            let message = receive(&*socket);
+            is_open = message.is_ok() & events.send((first, message)).is_ok();
+        }
+    };
+    thread::Builder::new().stack_size(1 << 17).spawn(forward).map(drop)
+}
+
+impl Launcher<'_> {
+    /// Returns after the job's last round.
+    fn relay(&mut self) -> Result<()> {
+        let Settings { local, world, first_rank, .. } = *self.settings;
+        let (mut of_node, mut of_world) = (BTreeMap::new(), BTreeMap::new());
+        loop {
+            let (first, message) = self.events.recv().context("every rank has gone")?;
+            let is_own = self.members[&first].process.is_some();
+            let (scope, all) = match message {
+                Ok(Message::Share(scope, parts)) if first < first_rank && parts.len() == world => {
+                    (scope, parts)
+                }
+                Ok(Message::Share(scope, parts)) if parts.len() == if is_own { 1 } else { local } => {
+                    let round = if scope == Scope::Node { &mut of_node } else { &mut of_world };
+                    let is_decided_here = scope == Scope::Node || first_rank == 0;
+                    round.insert(first, parts);
+                    if round.len()
+                        < if scope != Scope::Node && first_rank == 0 { self.members.len() } else { local }
+                    {
+                        continue;
+                    }
+                    let gathered = std::mem::take(round).into_values().flatten().collect();
+                    if !is_decided_here {
+                        self.tell(&Message::Share(scope, gathered), |first, _| first == 0);
+                        continue;
+                    }
+                    (scope, gathered)
+                }
+                Ok(Message::Report(json)) if is_own => {
+                    self.publish(serde_json::from_str(&json).context("cannot read a rank's results")?)?;
+                    continue;
+                }
+                Ok(Message::Failed(why)) => return Err(self.first_cause(why)),
+                Ok(_) => bail!("{} sent a message out of turn", self.name(first)),
+                Err(error) => return Err(self.loss(first, &error)),
+            };
+            let reaches_nodes = scope != Scope::Node && first_rank == 0;
+            self.tell(&Message::Share(scope, all), |_, member| reaches_nodes || member.process.is_some());
+            if scope == Scope::End {
+                return Ok(());
+            }
+        }
+    }
+
+    /// A member that cannot be reached is noticed by its listener.
+    fn tell(&self, message: &Message, is_for: impl Fn(usize, &Member) -> bool) {
+        let members = self.members.iter().filter(|&(&first, member)| is_for(first, member));
+        members.for_each(|(_, member)| drop(member.link.send(message)));
+    }
+
+    fn publish(&mut self, report: Report) -> Result<()> {
+        report.run.iter().try_for_each(|run| self.files.begin(run))?;
+        report.rows.iter().try_for_each(|row| self.files.row(row))?;
+        self.verdict = self.verdict.take().or(report.verdict);
+        if self.files.replaces_table() { Ok(()) } else { output::print(&report.text) }
+    }
+
+    fn name(&self, first: usize) -> String {
+        let is_own = self.members[&first].process.is_some();
+        if is_own { format!("rank {first}") } else { format!("the node with --rank-start {first}") }
+    }
+
+    /// A rank's peers may miss it a moment before the launcher does.
+    fn first_cause(&mut self, complaint: String) -> Error {
+        while let Ok((first, message)) = self.events.recv_timeout(Duration::from_millis(20)) {
+            if let Err(error) = message
+                && self.members[&first].process.is_some()
+            {
+                return self.loss(first, &error);
+            }
+        }
+        Error::new(complaint)
+    }
+
+    fn loss(&mut self, first: usize, error: &io::Error) -> Error {
+        let (name, timeout) = (self.name(first), self.settings.options.timeout.as_secs_f64());
+        let process = self.members.get_mut(&first).and_then(|member| member.process.as_mut());
+        Error::new(match process {
+            _ if error.kind() == io::ErrorKind::WouldBlock => {
+                format!("{name} has given no sign of life for {timeout} s (--timeout)")
+            }
+            Some(process) => {
+                // One that is already on its way out keeps its own status.
+                let status = process.kill().and_then(|()| process.wait());
+                format!(
+                    "{name} ended early, with {}",
+                    status.map_or_else(|it| it.to_string(), |it| it.to_string())
+                )
+            }
+            None => format!("lost {name}: {}", gate::explain(error)),
+        })
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.files.end(None)?;
+        self.files.finish()?;
+        // A rank closes its link by ending; one that falls silent instead is killed.
+        let mut running = self.settings.local;
+        while running > 0
+            && let Ok((first, message)) = self.events.recv()
+        {
+            running -= usize::from(message.is_err() && self.members[&first].process.is_some());
+        }
+        self.verdict.map_or(Ok(()), |verdict| Err(Error::new(verdict)))
+    }
+}

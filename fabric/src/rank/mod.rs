@@ -1,0 +1,157 @@
+//! One rank's run: for each size and direction it prepares, times, checks and reports.
+
+mod scope;
+mod timing;
+mod verify;
+
+use osu_rs_common::census::{self, Census, Demand};
+use osu_rs_common::memory::Host;
+use osu_rs_common::peers::{Fold, Peers};
+use osu_rs_common::results::{Row, Run, Setup, Validation};
+use osu_rs_common::{Context, Result, alarm, machine, output};
+
+use crate::control::{Control, Group, Report};
+use crate::direction::{Direction, Side, Sides};
+use crate::layout::Layout;
+use crate::settings::{OpType, Settings};
+use crate::transport::{self, Site, Transport};
+use crate::{NAME, table};
+use scope::Scope;
+use verify::Verifier;
+
+/// Staging, verification and the libraries.
+const HOST_OVERHEAD: u64 = 32 << 20;
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let control = Control::open(settings)?;
+    let rank = control.assignment.rank;
+    alarm::introduce(&format!("{NAME}: rank {rank} on {}", machine::host_name()));
+    alarm::doing("while setting up", "");
+    alarm::watch(settings.options.timeout);
+    match Rank::new(settings, &control).and_then(Rank::sweep) {
+        Ok(()) => control.finish(),
+        Err(error) => Control::fail(error),
+    }
+    Ok(())
+}
+
+struct Rank<'a> {
+    site: Site<'a>,
+    node: Group<'a>,
+    directions: Vec<Direction>,
+    transport: Box<dyn Transport>,
+    verifier: Verifier,
+}
+
+impl<'a> Rank<'a> {
+    fn new(settings: &'a Settings, control: &'a Control) -> Result<Self> {
+        let (world, node) = (Group::world(control, settings), Group::node(control, settings));
+        let peers: &dyn Peers = &world;
+        let Scope { device, directions, skipped } = Scope::agree(settings, peers)?;
+        let reach = settings.layout(settings.options.sizes.largest()).reach();
+        let bytes = |side_of: fn(&Direction) -> Side| {
+            Sides::new(|side| if directions.iter().any(|it| side_of(it) == side) { reach } else { 0 })
+        };
+        let (buffer_bytes, pool_bytes) = (bytes(|it| it.buffer), bytes(|it| it.pool));
+        let needed = |side| (buffer_bytes[side] + pool_bytes[side]) as u64;
+        let demand = Demand {
+            memory: device.map_or(&Host, |device| device.card.memory()),
+            bytes: needed(Side::Device),
+            host_bytes: needed(Side::Host) + HOST_OVERHEAD,
+            threads: if settings.op_type == OpType::HostTcp && settings.nodes() == 1 { 2 } else { 1 },
+        };
+        let mut setup: Setup = peers.share(0, Census::take(peers, &demand)?.setup);
+
+        let buffers = Sides::try_new(|side| transport::allocate(device, side, buffer_bytes[side]))?;
+        let site = Site { settings, control, world, device, buffers, pool_bytes };
+        let transport = transport::open(&site)?;
+        // Only now, since a library that is loaded later would take these signals for itself.
+        alarm::catch_signals();
+
+        setup.notes.extend(skipped);
+        setup.settings = settings.record();
+        setup.settings.insert("transport".into(), transport.name());
+        census::complete_record(&mut setup);
+        let rank = Self { site, node, directions, transport, verifier: Verifier::new() };
+        let accelerator = device.map(|device| format!("# device: {}\n", device.name())).unwrap_or_default();
+        let notes = output::note_lines(&setup.notes);
+        rank.report(Report {
+            text: format!("{notes}# transport: {}\n{accelerator}", rank.transport.name()),
+            run: Some(Run { benchmark: NAME.into(), setup, ..Run::default() }),
+            ..Report::default()
+        });
+        Ok(rank)
+    }
+
+    fn report(&self, report: Report) {
+        if self.node.rank() == 0 {
+            self.site.control.report(&report);
+        }
+    }
+
+    fn sweep(mut self) -> Result<()> {
+        let settings = self.site.settings;
+        for &size in settings.options.sizes.all() {
+            self.report(Report { text: table::head(settings, size), ..Report::default() });
+            let mut sums = String::from("\n");
+            for direction in self.directions.clone() {
+                sums += &self.measure(direction, settings.layout(size))?;
+            }
+            self.report(Report { text: sums, ..Report::default() });
+        }
+        alarm::doing("while closing the transport", "");
+        self.transport.close(&self.site)
+    }
+
+    /// Reports the direction's rows, and returns the line with their sum.
+    fn measure(&mut self, direction: Direction, layout: Layout) -> Result<String> {
+        let Self { site, node, transport, verifier, .. } = self;
+        let (settings, world, node): (_, &dyn Peers, &dyn Peers) = (site.settings, &site.world, node);
+        let doing = format!("in {} at {} bytes over {}", direction.name, layout.size, settings.op_type);
+        alarm::doing(&doing, "");
+
+        // Each rank fills and checks its own memory, so that no transport vouches for itself.
+        let owner_for = |rank| if direction.is_remote { settings.peer_of(rank) } else { rank };
+        let guest =
+            (0..settings.world).find(|&rank| owner_for(rank) == world.rank()).expect("peers form rings");
+        let (source, destination) = direction.order(
+            (site.buffers[direction.buffer], world.rank()),
+            (transport.pools()[direction.pool], guest),
+        );
+        verifier.prepare(source, destination, layout)?;
+
+        // The first node copies, and then all others do, so that no link between two carries both ways at once.
+        let phases = |is_mine: bool| (0..usize::from(is_mine)).for_each(|_| world.barrier());
+        let route = transport.route(site, direction, layout).context(&doing)?;
+        let (means, by_kernel) = (route.means.clone(), route.by_kernel);
+        world.barrier();
+        phases(settings.first_rank > 0);
+        let (mut row, mut sum) = timing::time(route, settings, layout, node)?;
+        phases(settings.first_rank == 0);
+        world.barrier();
+
+        let mut wrong = vec![0.0; settings.world];
+        wrong[destination.1] = verifier.wrong_bytes(destination, layout)? as f64;
+        world.reduce(&mut wrong, Fold::Sum);
+        let of_node = wrong[settings.first_rank..][..settings.local].iter().sum();
+        let label = |row: &mut Row, whose: String, wrong: f64| {
+            row.series = Some(format!("{} {whose}", direction.label()));
+            row.validation = Some(if wrong == 0.0 { Validation::Pass } else { Validation::Fail });
+            row.figures.insert(table::WRONG_BYTES.into(), wrong);
+            row.figures.extend(by_kernel.map(|by_kernel| (table::BY_KERNEL.into(), f64::from(by_kernel))));
+        };
+        label(&mut row, format!("rank {}", world.rank()), wrong[world.rank()]);
+        label(&mut sum, "sum".into(), of_node);
+
+        let device = site.device.map_or(settings.first_device + node.rank(), |device| device.index);
+        let line = table::line(settings, direction, device, world.rank(), &row);
+        let (text, mut rows): (String, Vec<Row>) = node.collect(&(line, row)).into_iter().unzip();
+        let sum_line = table::sum_line(settings, direction, &sum, &means);
+        rows.push(sum);
+        let verdict = wrong.iter().position(|&bytes| bytes > 0.0).map(|rank| {
+            format!("verification failed {doing}: {} bytes of rank {rank}'s copy are wrong", wrong[rank])
+        });
+        self.report(Report { text, rows, verdict, run: None });
+        Ok(sum_line)
+    }
+}

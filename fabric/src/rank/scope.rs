@@ -1,0 +1,58 @@
+//! Which of the directions asked for this job can run.
+
+use osu_rs_common::peers::Peers;
+use osu_rs_common::{Error, Result};
+
+use crate::device::Device;
+use crate::direction::{Direction, Side};
+use crate::settings::{OpType, Settings};
+
+pub struct Scope {
+    pub device: Option<Device>,
+    pub directions: Vec<Direction>,
+    /// A note for each reason.
+    pub skipped: Vec<String>,
+}
+
+impl Scope {
+    /// `-t all` leaves out what cannot run, and a direction that was named is an error.
+    pub fn agree(settings: &Settings, world: &dyn Peers) -> Result<Self> {
+        let mut directions = settings.direction.map_or(Direction::ALL.into(), |named| vec![named]);
+        // MemFabric's library expects its caller to have chosen a device.
+        let wants_device = directions.iter().any(|it| it.needs_device())
+            || settings.uses_memfabric()
+            || settings.options.accelerator.is_some();
+        let opened =
+            if wants_device { Device::open(settings, world.rank() % settings.local) } else { Ok(None) };
+        let device = world.agree(opened)?;
+        let without_device = world.first(device.is_none());
+
+        let mut skipped = Vec::new();
+        let mut leave_out = |is_out: fn(&Direction) -> bool, why: String| {
+            let names: Vec<&str> = directions.extract_if(.., |it| is_out(it)).map(|it| it.name).collect();
+            match (settings.direction, names.join(", ")) {
+                (_, names) if names.is_empty() => {}
+                (Some(_), name) => return Err(Error::agreed(format!("cannot run {name}: {why}"))),
+                (None, names) => skipped.push(format!("skipped {names}: {why}")),
+            }
+            Ok(())
+        };
+        if let Some(rank) = without_device {
+            let node =
+                if settings.nodes() == 1 { "this node".into() } else { format!("the node of rank {rank}") };
+            leave_out(|it| it.needs_device(), format!("{node} has no accelerator"))?;
+        }
+        let reaches_device_pools = match settings.op_type {
+            OpType::Sdma | OpType::DeviceRdma => true,
+            OpType::HostTcp => !settings.uses_memfabric(),
+            OpType::HostRdma | OpType::HostUrma => false,
+        };
+        if !reaches_device_pools {
+            leave_out(
+                |it| it.pool == Side::Device,
+                format!("{} cannot reach a device's pool", settings.op_type),
+            )?;
+        }
+        Ok(Self { device: device.filter(|_| without_device.is_none()), directions, skipped })
+    }
+}

@@ -1,0 +1,57 @@
+//! Copies to and from a pool that is mapped into this process.
+
+use std::hint::black_box;
+use std::ptr;
+
+use osu_rs_common::Result;
+use osu_rs_common::memory::{self, Span};
+
+use super::{Route, Site};
+use crate::device::{self, Copy};
+use crate::direction::Direction;
+use crate::layout::{Extent, Layout};
+
+/// A core copies this much in some hundred readings of the clock.
+const LEAST_TIMED_BYTES: usize = 1 << 20;
+
+pub fn route<'a>(site: &Site, direction: Direction, pool: Span<'a>, layout: Layout) -> Result<Route<'a>> {
+    let (from, to) = direction.order(site.buffers[direction.buffer], pool);
+    let (from, to) = (from.part(0, layout.reach()), to.part(0, layout.reach()));
+    let Some(device) = site.device.filter(|_| direction.needs_device()) else {
+        return Ok(on_host(to, from, layout));
+    };
+    let copy = |Extent { offset, len }| (to.part(offset, len), from.part(offset, len));
+    let copies: Vec<Copy> = layout.extents().into_iter().map(copy).collect();
+    let (by_kernel, mut stream) = (device.uses_kernel(&copies), device.card.stream()?);
+    let call = move || device::start(&mut stream, &copies, by_kernel).and_then(|()| stream.wait());
+    Ok(Route { by_kernel: Some(by_kernel), ..Route::new(if by_kernel { "kernel" } else { "dma" }, call) })
+}
+
+/// Both spans are host memory of the layout's reach.
+fn on_host<'a>(to: Span<'a>, from: Span<'a>, layout: Layout) -> Route<'a> {
+    let [to, from] = [to, from].map(|span| span.start().expose_provenance());
+    let copy = move |&Extent { offset, len }: &Extent| {
+        // The compiler must not learn that every call repeats the last.
+        let to = black_box(ptr::with_exposed_provenance_mut::<u8>(to + offset));
+        // SAFETY: the extent lies within both spans, which are different allocations, and only this thread has it.
+        unsafe { to.copy_from_nonoverlapping(ptr::with_exposed_provenance(from + offset), len) }
+    };
+    let Some(threads) = memory::threads_for(layout.bytes()) else {
+        let extents = layout.extents();
+        let call = move || {
+            extents.iter().for_each(copy);
+            Ok(())
+        };
+        return Route {
+            least_batch: (LEAST_TIMED_BYTES / layout.bytes()) as u64,
+            ..Route::new("memcpy", call)
+        };
+    };
+    // One long share for each thread: the C library bypasses the caches only for long copies.
+    let count = threads.current_num_threads();
+    let shares: Vec<Vec<Extent>> = (0..count).map(|index| layout.share(index, count).collect()).collect();
+    Route::new(format!("memcpy on {count} threads each"), move || {
+        threads.broadcast(|thread| shares[thread.index()].iter().for_each(copy));
+        Ok(())
+    })
+}

@@ -1,0 +1,168 @@
+//! `host_urma`, and with `--backend memfabric` every op-type: MemFabric's own library moves the bytes.
+
+mod api;
+mod library;
+
+use std::ffi::CString;
+use std::net::TcpListener;
+use std::{mem, ptr};
+
+use osu_rs_common::memory::Span;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::{Context, Result, bail};
+
+use super::{Route, Site, Transport};
+use crate::direction::{Direction, Side, Sides};
+use crate::layout::Layout;
+use crate::settings::OpType;
+use api::{Api, BatchParams, Config, CopyType};
+use library::{Pools, check};
+
+/// The original's, to which the library adds the rank.
+const DATA_PORT: u16 = 10005;
+
+pub struct MemFabric {
+    pools: &'static Pools,
+    version: [u32; 2],
+    own: Sides<Span<'static>>,
+    peer: Sides<Span<'static>>,
+    registered: Vec<Span<'static>>,
+}
+
+/// Starts the library, whose ranks meet at a store of its own on rank 0.
+fn start(api: &Api, site: &Site) -> Result<()> {
+    let (settings, world): (_, &dyn Peers) = (site.settings, &site.world);
+    let free_port = TcpListener::bind((site.control.assignment.address, 0)).and_then(|it| it.local_addr());
+    let store = format!("tcp://{}", world.share(0, free_port.context("cannot find a free port")?));
+    let data_url = match &settings.data_url {
+        Some(url) if url.address.is_none() => url.text.clone(),
+        url => {
+            let port = url.as_ref().and_then(|url| url.address).map_or(DATA_PORT, |address| address.port());
+            format!("tcp://{}:{port}", site.address())
+        }
+    };
+    let store = CString::new(store).context("cannot name the store")?;
+    let device =
+        site.device.map_or(settings.first_device + world.rank() % settings.local, |device| device.index);
+    let device = u16::try_from(device).context(format_args!("MemFabric has no device {device}"))?;
+    // SAFETY: all zeros is a valid configuration to be filled in, and every pointer is to a local.
+    unsafe {
+        let mut config: Config = mem::zeroed();
+        check(api, "smem_init", (api.smem_init)(0))?;
+        check(api, "smem_set_log_level", (api.smem_set_log_level)(api::LOG_ERRORS))?;
+        check(api, "smem_bm_config_init", (api.smem_bm_config_init)(&mut config))?;
+        config.timeouts = [settings.timeout().map_or(u32::MAX, |it| it.as_secs_f64().ceil() as u32); 3];
+        (config.picks_rank, config.rank, config.starts_store) =
+            (false, world.rank() as u32, world.rank() == 0);
+        config.data_url.fill(0);
+        config.data_url[..63].iter_mut().zip(data_url.bytes()).for_each(|(slot, byte)| *slot = byte);
+        check(api, "smem_bm_init", (api.smem_bm_init)(store.as_ptr(), world.size() as u32, device, &config))
+    }
+}
+
+impl MemFabric {
+    pub fn open(site: &Site) -> Result<Self> {
+        let (api, version) = library::load()?;
+        start(api, site)?;
+        let (op_type, flags, registers_device) = match site.settings.op_type {
+            OpType::Sdma => (1, api::NEAREST_NUMA_NODE, false),
+            OpType::HostRdma => (2, 0, false),
+            OpType::HostTcp => (4, 0, true),
+            OpType::DeviceRdma => (8, 0, true),
+            OpType::HostUrma => (16, 0, true),
+        };
+        let [host, device] = site.pool_bytes.0.map(|bytes| bytes.next_multiple_of(api::POOL_GRANULE) as u64);
+        let is_registered =
+            |span: &Span| !span.is_empty() && (registers_device || !span.memory().is_on_card());
+        let registered: Vec<Span> = site.buffers.0.into_iter().filter(is_registered).collect();
+        // SAFETY: the library has started, the handle is checked before its use, and the buffers last for good.
+        let handle = unsafe {
+            let handle = (api.smem_bm_create)(0, 0, op_type, host, device, flags);
+            check(api, "smem_bm_create", -i32::from(handle.is_null()))?;
+            check(api, "smem_bm_join", (api.smem_bm_join)(handle, 0))?;
+            site.world.barrier();
+            for span in &registered {
+                let code =
+                    (api.smem_bm_register_user_mem)(handle, span.start().addr() as u64, span.len() as u64);
+                check(api, "smem_bm_register_user_mem", code)?;
+            }
+            handle
+        };
+        let pools: &'static Pools = Box::leak(Box::new(Pools { api, handle }));
+        let pools_of = |rank: usize| {
+            Sides::try_new(|side| {
+                let (kind, bytes) = (Sides([api::HOST_POOL, api::DEVICE_POOL])[side], site.pool_bytes[side]);
+                // SAFETY: the handle is live.
+                let start =
+                    (bytes > 0).then(|| unsafe { (api.smem_bm_ptr_by_mem_type)(handle, kind, rank as u16) });
+                if start.is_some_and(<*mut u8>::is_null) {
+                    bail!("MemFabric has no address for a pool of rank {rank}");
+                }
+                // SAFETY: the pool is at least that long, and lasts until `close`, after which no span is used.
+                Ok(unsafe { Span::from_raw(pools, start.unwrap_or_default(), bytes) })
+            })
+        };
+        Ok(Self {
+            pools,
+            version,
+            own: pools_of(site.world.rank())?,
+            peer: pools_of(site.peer())?,
+            registered,
+        })
+    }
+}
+
+impl Transport for MemFabric {
+    fn name(&self) -> String {
+        format!("MemFabric {}.{}", self.version[0], self.version[1])
+    }
+
+    fn pools(&self) -> Sides<Span<'static>> {
+        self.own
+    }
+
+    fn route(&mut self, site: &Site, direction: Direction, layout: Layout) -> Result<Route<'_>> {
+        let pool = if direction.is_remote { self.peer } else { self.own }[direction.pool];
+        let blocks = |span: Span| {
+            Vec::from_iter(layout.extents().iter().map(|it| span.part(it.offset, it.len).start()))
+        };
+        let (mut sources, mut destinations) =
+            direction.order(blocks(site.buffers[direction.buffer]), blocks(pool));
+        let sizes = vec![layout.size as u64; layout.blocks];
+        let kind = match (direction.is_write, direction.buffer) {
+            (true, Side::Host) => CopyType::HostToPool,
+            (true, Side::Device) => CopyType::DeviceToPool,
+            (false, Side::Host) => CopyType::PoolToHost,
+            (false, Side::Device) => CopyType::PoolToDevice,
+        };
+        let Pools { api, handle } = *self.pools;
+        Ok(Route::new(format!("MemFabric's {}", site.settings.op_type), move || {
+            let mut batch = BatchParams {
+                sources: sources.as_mut_ptr(),
+                destinations: destinations.as_mut_ptr(),
+                sizes: sizes.as_ptr(),
+                count: sizes.len() as u32,
+                stream: ptr::null_mut(),
+            };
+            // SAFETY: the three lists have that count, and their blocks lie within the buffer and the pool.
+            check(api, "smem_bm_copy_batch", unsafe { (api.smem_bm_copy_batch)(handle, &mut batch, kind, 0) })
+        }))
+    }
+
+    fn close(self: Box<Self>, site: &Site) -> Result<()> {
+        let Pools { api, handle } = *self.pools;
+        // SAFETY: this undoes `open` in reverse order. A failure here loses no result.
+        unsafe {
+            for span in self.registered {
+                (api.smem_bm_unregister_user_mem)(handle, span.start().addr() as u64);
+            }
+            (api.smem_bm_leave)(handle, 0);
+            // Leaving needs the store, which ends with rank 0.
+            site.world.barrier();
+            (api.smem_bm_destroy)(handle);
+            (api.smem_bm_uninit)(0);
+            (api.smem_uninit)();
+        }
+        Ok(())
+    }
+}

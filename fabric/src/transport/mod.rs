@@ -1,0 +1,111 @@
+//! What moves the bytes. Each op-type is one [`Transport`].
+
+mod direct;
+mod memfabric;
+mod sdma;
+mod stage;
+mod tcp;
+mod ucx;
+
+use std::net::Ipv4Addr;
+
+use osu_rs_common::measure::Work;
+use osu_rs_common::memory::{Buffer, Host, Span};
+use osu_rs_common::peers::Peers;
+use osu_rs_common::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::control::{Control, Group};
+use crate::device::Device;
+use crate::direction::{Direction, Side, Sides};
+use crate::layout::Layout;
+use crate::settings::{OpType, Settings};
+
+/// What a transport knows of its rank. Memory that no direction needs is empty.
+pub struct Site<'a> {
+    pub settings: &'a Settings,
+    pub control: &'a Control,
+    pub world: Group<'a>,
+    pub device: Option<Device>,
+    pub buffers: Sides<Span<'static>>,
+    pub pool_bytes: Sides<usize>,
+}
+
+impl Site<'_> {
+    fn peer(&self) -> usize {
+        self.settings.peer_of(self.world.rank())
+    }
+
+    /// Tells the rank that copies to and from this one how to reach it, and returns what the peer has told.
+    fn swap<T: Serialize + DeserializeOwned>(&self, own: &T) -> Result<T> {
+        let all = self.world.all_gather(&postcard::to_allocvec(own).context("cannot describe the pools")?);
+        postcard::from_bytes(&all[self.peer()]).context("cannot read the peer's address")
+    }
+
+    /// The one address at which this rank listens.
+    fn address(&self) -> Ipv4Addr {
+        let given = self.settings.data_url.as_ref().and_then(|url| url.address).map(|address| *address.ip());
+        given.filter(|address| !address.is_unspecified()).unwrap_or(self.control.assignment.address)
+    }
+
+    fn new_pools(&self) -> Result<Sides<Span<'static>>> {
+        Sides::try_new(|side| allocate(self.device, side, self.pool_bytes[side]))
+    }
+}
+
+/// One direction at one size, ready to be timed.
+pub struct Route<'a> {
+    /// Each iteration is one call, which returns once the whole batch is at its destination.
+    pub work: Box<dyn Work + 'a>,
+    /// What moves the bytes, for the output.
+    pub means: String,
+    /// Where a device's engines are all that copy.
+    pub by_kernel: Option<bool>,
+    /// Calls that together last far longer than reading the clock.
+    pub least_batch: u64,
+}
+
+impl<'a> Route<'a> {
+    fn new(means: impl Into<String>, mut call: impl FnMut() -> Result<()> + 'a) -> Self {
+        let work = Box::new(move |_| call().unwrap_or_else(|error| Control::fail(error)));
+        Self { work, means: means.into(), by_kernel: None, least_batch: 1 }
+    }
+}
+
+pub trait Transport {
+    /// What it really uses, for the output.
+    fn name(&self) -> String;
+
+    /// This rank's own.
+    fn pools(&self) -> Sides<Span<'static>>;
+
+    fn route(&mut self, site: &Site, direction: Direction, layout: Layout) -> Result<Route<'_>>;
+
+    /// Every rank calls it, after the last copy of all.
+    fn close(self: Box<Self>, _: &Site) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Every rank calls it.
+pub fn open(site: &Site) -> Result<Box<dyn Transport>> {
+    Ok(match site.settings.op_type {
+        _ if site.settings.uses_memfabric() => Box::new(memfabric::MemFabric::open(site)?),
+        OpType::Sdma => Box::new(sdma::Sdma::open(site)?),
+        OpType::HostTcp => Box::new(tcp::Tcp::open(site)?),
+        _ => Box::new(ucx::Ucx::open(site)?),
+    })
+}
+
+/// Lasts as long as the rank, since peers and libraries hold its address. Beside a device, host memory is pinned.
+pub fn allocate(device: Option<Device>, side: Side, bytes: usize) -> Result<Span<'static>> {
+    let memory = match (device.filter(|_| bytes > 0), side) {
+        (None, _) => &Host,
+        (Some(device), Side::Host) => device.card.pinned(),
+        (Some(device), Side::Device) => device.card.memory(),
+    };
+    let span = Box::leak(Box::new(Buffer::new(memory, bytes)?)).span();
+    // The first touch puts each page next to its owner.
+    span.set(0).map(|()| span)
+}
