@@ -53,7 +53,11 @@ fn shared() -> Program {
         help: |_| "cuda, rocm or ascend (default: whichever the node has)".into(),
         ..flags::ACCELERATOR
     };
-    let sweep = [flags::MESSAGE_SIZE, flags::SIZES, flags::WARMUP];
+    let sweep = [
+        Flag { help: |_| "a table for each size in this range, such as 1K:4M".into(), ..flags::MESSAGE_SIZE },
+        Flag { help: |_| "a table for each of these sizes, such as 1K,16K,1M".into(), ..flags::SIZES },
+        flags::WARMUP,
+    ];
     let adaptive = [flags::ADAPTIVE, flags::PRECISION, flags::MAX_TIME];
     let program = Program::new(NAME, "", Ranks::Any, options).without(&[flags::HELP, flags::VERSION]);
     program.with(&sweep).with(&adaptive).with(&[accelerator])

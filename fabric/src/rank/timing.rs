@@ -8,6 +8,7 @@ use osu_rs_common::measure::{self, Figure, Method, Operation, Stop, Work};
 use osu_rs_common::peers::{Fold, Peers};
 use osu_rs_common::results::Row;
 use osu_rs_common::{Result, clock};
+use serde::{Deserialize, Serialize};
 
 use crate::layout::Layout;
 use crate::settings::Settings;
@@ -17,13 +18,19 @@ use crate::transport::Route;
 /// Nanoseconds in which every rank hears of a start: so many, and so many more for each rank.
 const NOTICE: (i64, i64) = (300_000, 30_000);
 
+#[derive(Clone, Serialize, Deserialize)]
+struct Interval {
+    calls: u64,
+    start: i64,
+    nanoseconds: i64,
+}
+
 /// Work that starts on all ranks at one instant, and remembers when it ran.
 struct Clocked<'a> {
     work: Box<dyn Work + 'a>,
     node: &'a dyn Peers,
     first_timed: u64,
-    /// Each interval's calls, start and end.
-    intervals: &'a RefCell<Vec<(u64, [i64; 2])>>,
+    intervals: &'a RefCell<Vec<Interval>>,
 }
 
 impl Work for Clocked<'_> {
@@ -39,7 +46,11 @@ impl Work for Clocked<'_> {
         let count = calls.end - calls.start;
         let start = clock::now();
         let seconds = self.work.time(calls);
-        self.intervals.borrow_mut().push((count, [start, start + (seconds * 1e9) as i64]));
+        self.intervals.borrow_mut().push(Interval {
+            calls: count,
+            start,
+            nanoseconds: (seconds * 1e9) as i64,
+        });
         seconds
     }
 }
@@ -65,41 +76,74 @@ pub fn time(route: Route, settings: &Settings, layout: Layout, node: &dyn Peers)
     row.figures.retain(|name, _| name == CALL_TIME);
 
     let mut calls = 0;
-    let is_timed = |&(count, _): &(u64, [i64; 2])| {
-        calls += count;
+    let is_timed = |interval: &Interval| {
+        calls += interval.calls;
         calls <= row.iterations
     };
-    let timed: Vec<[i64; 2]> =
-        intervals.take().into_iter().rev().take_while(is_timed).map(|it| it.1).collect();
-    let busy = clock::seconds(covered(node.collect(&timed).concat()));
-    let value = if node.size() == 1 {
-        row.value
-    } else {
-        figure.of(busy / (row.iterations as f64 * node.size() as f64))
-    };
+    let timed: Vec<Interval> = intervals.take().into_iter().rev().take_while(is_timed).collect();
+    let rates = joint_rates(&node.collect(&timed).concat());
+    // As the ranks' own figures are.
+    let rate = if settings.options.adaptive { median(rates) } else { mean(&rates) };
+    let value = if node.size() == 1 { row.value } else { figure.of(clock::seconds(1) / rate) };
     let sum = Row { value, samples: None, figures: Default::default(), ..row.clone() };
     Ok((row, sum))
 }
 
-/// The time during which at least one interval lasted.
+/// For each stretch in which any rank was at work: the calls of all ranks in a nanosecond, and its length.
 ///
-/// Adding up the ranks' rates instead would credit those that only took turns with having run at once.
-fn covered(mut intervals: Vec<[i64; 2]>) -> i64 {
-    intervals.sort_unstable();
-    let add = |(total, reached): (i64, i64), [start, end]: [i64; 2]| {
-        (total + (end - start.max(reached)).max(0), reached.max(end))
+/// Adding up the ranks' own figures instead would credit those that only took turns with having run at once.
+fn joint_rates(intervals: &[Interval]) -> Vec<(f64, f64)> {
+    let edges = |&Interval { calls, start, nanoseconds }: &Interval| {
+        let (rate, end) = (calls as f64 / nanoseconds.max(1) as f64, start + nanoseconds.max(1));
+        [(start, 1, rate), (end, -1, -rate)]
     };
-    intervals.into_iter().fold((0, i64::MIN), add).0
+    let mut edges: Vec<(i64, i32, f64)> = intervals.iter().flat_map(edges).collect();
+    edges.sort_by_key(|&(time, ..)| time);
+    let (mut at_work, mut rate) = (0, 0.0);
+    let stretch = |pair: &[(i64, i32, f64)]| {
+        (at_work, rate) = (at_work + pair[0].1, rate + pair[0].2);
+        (at_work > 0).then_some((rate, (pair[1].0 - pair[0].0) as f64))
+    };
+    edges.windows(2).filter_map(stretch).collect()
+}
+
+fn duration(rates: &[(f64, f64)]) -> f64 {
+    rates.iter().map(|(_, length)| length).sum()
+}
+
+fn mean(rates: &[(f64, f64)]) -> f64 {
+    rates.iter().map(|(rate, length)| rate * length).sum::<f64>() / duration(rates)
+}
+
+/// Half of all calls were made at this rate or below.
+fn median(mut rates: Vec<(f64, f64)>) -> f64 {
+    rates.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut calls = mean(&rates) * duration(&rates) / 2.0;
+    let is_middle = |&&(rate, length): &&(f64, f64)| {
+        calls -= rate * length;
+        calls <= 0.0
+    };
+    rates.iter().find(is_middle).map_or(f64::NAN, |&(rate, _)| rate)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn rates(intervals: &[[i64; 2]]) -> Vec<(f64, f64)> {
+        let interval = |&[start, nanoseconds]: &[i64; 2]| Interval { calls: 16, start, nanoseconds };
+        joint_rates(&intervals.iter().map(interval).collect::<Vec<_>>())
+    }
+
     #[test]
-    fn time_counts_once_however_many_ranks_use_it() {
-        assert_eq!(covered(vec![[0, 10], [0, 10]]), 10);
-        assert_eq!(covered(vec![[30, 40], [0, 10]]), 20);
-        assert_eq!(covered(vec![[0, 10], [2, 3], [5, 12]]), 12);
+    fn rates_add_up_only_while_ranks_run_at_once() {
+        assert_eq!(mean(&rates(&[[0, 8], [0, 8]])), 4.0);
+        assert_eq!(mean(&rates(&[[30, 8], [0, 8]])), 2.0);
+        assert_eq!(mean(&rates(&[[0, 16], [4, 4]])), 2.0);
+    }
+
+    #[test]
+    fn the_median_ignores_a_stall() {
+        assert_eq!(median(rates(&[[0, 8], [8, 8], [16, 8], [0, 8], [8, 8], [16, 1024]])), 4.0);
     }
 }
