@@ -99,16 +99,8 @@ fn requests<'a>(entries: &'a [Entry], line: &CommandLine) -> Result<Vec<Request<
     if !line.has("iterations") {
         flags.push((flags::ADAPTIVE.long, String::new()));
     }
-    let request = |entry: &'a Entry| {
-        let program = &entry.benchmark.program;
-        let takes_sides = program.positionals.names == SIDES.names;
-        let options = if takes_sides || sides.is_empty() {
-            program.options(&CommandLine { flags: flags.clone(), words: sides.to_vec() })
-        } else {
-            Err(Error::new("it has no SRC and DST; -d places all its buffers"))
-        };
-        (entry, options)
-    };
+    let line = CommandLine { flags, words: sides.to_vec() };
+    let request = |entry: &'a Entry| (entry, entry.benchmark.program.options(&line));
     Ok(selection::choose(entries, names)?.into_iter().map(request).collect())
 }
 
