@@ -19,7 +19,7 @@ pub fn shell(prefix: &Path, command: &str) -> Job {
 
 /// Debian's two MPIs as sets, with more flags for the installer.
 pub fn both_mpis(flags: &[&str]) -> Option<TempDir> {
-    on_path("mpicc.openmpi").and(on_path("mpicc.mpich"))?;
+    on_path("mpicc.openmpi").and(on_path("mpicc.mpich")).filter(|_| setup().may_build)?;
     let prefix = TempDir::new().unwrap();
     flags.iter().fold(installer(prefix.path()).args("--mpi openmpi --mpi mpich"), Job::arg).run().succeeds();
     Some(prefix)
@@ -27,6 +27,9 @@ pub fn both_mpis(flags: &[&str]) -> Option<TempDir> {
 
 #[test]
 fn a_prefix_has_ombs_layout_and_works_when_moved_and_with_the_checkout_gone() {
+    if !setup().may_build {
+        skip!("installing builds, and --no-build was given");
+    }
     let directory = TempDir::new().unwrap();
     let (first, prefix) = (directory.path().join("first"), directory.path().join("my tools"));
     let name = &setup().mpi;
@@ -71,7 +74,7 @@ mod once {
     #[test]
     fn sets_are_compared_by_name_each_with_its_own_launcher_set_up_and_library() {
         let Some(prefix) = both_mpis(&["--setup", "mpich=export UCX_WARN_UNUSED_ENV_VARS='n'"]) else {
-            skip!("it takes Debian's two MPIs")
+            skip!("it builds for Debian's two MPIs")
         };
         let run = |command: &str| shell(prefix.path(), command).run();
 

@@ -24,7 +24,7 @@ mod once {
         if on_path("slurmd").is_none() || !can_name_hosts() {
             skip!("it takes Slurm, and root");
         }
-        let Some(prefix) = both_mpis(&[]) else { skip!("it takes Debian's two MPIs") };
+        let Some(prefix) = both_mpis(&[]) else { skip!("it builds for Debian's two MPIs") };
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [control, first, second] = listeners.map(|listener| listener.local_addr().unwrap().port());
         let host = shell(prefix.path(), "hostname -s").run().succeeds().stdout;

@@ -20,6 +20,8 @@ pub struct Setup {
     pub cache: PathBuf,
     /// Whether there is time for full sweeps.
     pub full: bool,
+    /// Whether a test may run cargo, which `--no-build` forbids.
+    pub may_build: bool,
 }
 
 impl Setup {
@@ -50,6 +52,7 @@ pub fn setup() -> &'static Setup {
             reference: optional("OMB").map(PathBuf::from),
             cache: required("CACHE").into(),
             full: optional("FULL").is_some(),
+            may_build: optional("MAY_BUILD").is_some(),
         }
     })
 }
