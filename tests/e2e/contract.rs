@@ -23,6 +23,8 @@ pub fn assert_parsers_can_read(run: &Outcome) {
 
     let Some(table) = run.tables().pop() else { return };
     let below = lines.iter().skip_while(|line| **line != table.header).skip(1);
+    // OMB's atomic programs sum up their validation after the table, and so do ours.
+    let below = below.take_while(|line| !line.starts_with("----") || !table.header.contains("Validation"));
     assert!(below.clone().count() == table.rows.len(), "something follows the table:\n{run}");
     for (line, fields) in below.zip(&table.rows) {
         assert!(!line.ends_with(' '), "a row ends in a blank:\n{run}");

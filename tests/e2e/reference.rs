@@ -81,10 +81,27 @@ fn the_output_is_the_same() {
     });
 }
 
-/// The rank's calls from its first message to its last, with addresses numbered as they appear.
-fn timed_calls(run: &Outcome, program: &Program, rank: usize) -> Vec<String> {
-    let calls: Vec<Call> = run.calls(rank).into_iter().filter(|call| call.name != "Wtime").collect();
-    calls.iter().map(Call::to_string).filter(|_| program.moves_data()).collect()
+/// The rank's calls from its first message to its last, with buffers numbered as they appear.
+fn timed_calls(run: &Outcome, rank: usize) -> Vec<String> {
+    let is_statistic = |call: &Call| {
+        let is_one_figure = |side| {
+            call.get(&format!("{side}count")) == Some("1")
+                && call.get(&format!("{side}type")) == Some("MPI_DOUBLE")
+        };
+        is_one_figure("send") || is_one_figure("recv") || call.get("type") == Some("MPI_AINT")
+    };
+    let mut calls = run.calls(rank);
+    calls.retain(|call| !["Wtime", "Finalize"].contains(&call.name.as_str()) && !is_statistic(call));
+    let mut buffers = Vec::new();
+    for (key, value) in calls.iter_mut().flat_map(|call| &mut call.arguments) {
+        if value.starts_with("0x") || key == "disp" {
+            if !buffers.contains(value) {
+                buffers.push(value.clone());
+            }
+            *value = format!("#{}", buffers.iter().position(|known| known == value).unwrap());
+        }
+    }
+    calls.iter().map(Call::to_string).collect()
 }
 
 #[test]
@@ -96,8 +113,8 @@ fn the_timed_calls_are_the_same() {
     each(cases().into_iter().filter(|(_, flags)| !flags.contains("-c")), |(program, flags)| {
         let runs = both(&program, "-m 96:96 -i 3 -x 2", &flags);
         for rank in [0, 1] {
-            let [ours, theirs] = [0, 1].map(|side| timed_calls(&runs[side], &program, rank).join("\n"));
-            assert!(ours == theirs, "rank {rank}, ours:\n{ours}\nOMB's:\n{theirs}");
+            let [ours, theirs] = [0, 1].map(|side| timed_calls(&runs[side], rank).join("\n"));
+            assert!(ours == theirs, "rank {rank}, ours:\n{ours}\nOMB's:\n{theirs}\nEND");
         }
     });
 }
