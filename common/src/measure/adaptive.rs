@@ -7,8 +7,9 @@ use crate::peers::Fold;
 use crate::results::Stopped;
 use crate::{Result, clock, stats};
 
-/// The time cap holds this many batches, unless one iteration is longer than that makes them.
+/// A time cap of up to `SHORT_CAP` seconds holds this many batches, unless one iteration outlasts a batch.
 const BATCHES_IN_CAP: f64 = 2.0 * BATCHES as f64;
+const SHORT_CAP: f64 = 0.004;
 /// Fewer left large messages reading several percent high.
 const LEAST_WARMUP_MESSAGES: u64 = 8;
 /// An iteration of this weight moves so much that setting up a connection is lost in it.
@@ -19,9 +20,14 @@ fn iterations_in(seconds: f64, seconds_each: f64) -> u64 {
     ((seconds / seconds_each.max(1e-10)) as u64).max(1)
 }
 
+/// A longer cap lengthens the batches and adds to their count alike, so that a steady figure stops long before it.
+fn batch_length(max_seconds: f64) -> f64 {
+    (max_seconds * max_seconds.min(SHORT_CAP)).sqrt() / BATCHES_IN_CAP
+}
+
 /// Returns the wall time of one iteration, untimed work included.
 pub(super) fn warm_until_steady(runner: &mut Runner, max_seconds: f64) -> Result<f64> {
-    let batch_seconds = max_seconds / BATCHES_IN_CAP;
+    let batch_seconds = batch_length(max_seconds);
     let (mut batch, mut spent, mut best) = (1, 0.0, f64::INFINITY);
     loop {
         let start = clock::now();
@@ -48,7 +54,7 @@ pub(super) fn time_until_precise(
     precision: f64,
     max_seconds: f64,
 ) -> Result<Stopped> {
-    let per_batch = iterations_in(max_seconds / BATCHES_IN_CAP, seconds_each).max(runner.least_batch());
+    let per_batch = iterations_in(batch_length(max_seconds), seconds_each).max(runner.least_batch());
     let mut batch_seconds = seconds_each * per_batch as f64;
     let (start, mut spent, mut done) = (clock::now(), 0.0, 0);
     loop {
