@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use crate::{Context, Result, alarm};
@@ -33,6 +33,12 @@ impl Destination {
         let file = file.context(format_args!("cannot write {}", path.display()))?;
         let is_stream = is_stdout || !file.metadata().is_ok_and(|metadata| metadata.is_file());
         Ok(Self { file, path: path.into(), is_stream, is_new, kept: 0, ending: String::new() })
+    }
+
+    /// Two paths can spell one file.
+    pub fn is_same_file_as(&self, other: &Self) -> bool {
+        let identity = |it: &Self| it.file.metadata().map(|file| (file.dev(), file.ino())).ok();
+        !self.is_stream && identity(self) == identity(other)
     }
 
     /// Adds `text` for good. `ending` makes the whole valid should nothing more follow.

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::csv::Csv;
 use super::destination::Destination;
 use super::json::Json;
-use crate::Result;
 use crate::results::{Floor, Row, Run};
+use crate::{Result, bail};
 
 /// Each call returns the text to add.
 pub(super) trait Format {
@@ -33,10 +33,11 @@ impl Files {
             [(json, Box::new(Json::default())), (csv, Box::new(Csv::new(percentiles)))];
         let open =
             |(path, format): (Option<&Path>, _)| path.map(|path| Ok((Destination::open(path)?, format)));
-        Ok(Self {
-            files: formats.into_iter().filter_map(open).collect::<Result<_>>()?,
-            replaces_table: [json, csv].contains(&Some(Path::new("-"))),
-        })
+        let files: Vec<(Destination, _)> = formats.into_iter().filter_map(open).collect::<Result<_>>()?;
+        if matches!(&files[..], [(json, _), (csv, _)] if json.is_same_file_as(csv)) {
+            bail!("--json and --csv name the same file");
+        }
+        Ok(Self { files, replaces_table: [json, csv].contains(&Some(Path::new("-"))) })
     }
 
     pub fn replaces_table(&self) -> bool {
