@@ -48,8 +48,8 @@ struct Pulse(AtomicU64);
 static PULSE: Pulse = Pulse(AtomicU64::new(0));
 
 /// Names this process, as `osu_bw: rank 0 on node1`.
-pub fn introduce(who: &str) {
-    WHO.set(who);
+pub fn introduce(program: &str, rank: usize) {
+    WHO.set(&format!("{program}: rank {rank} on {}", crate::machine::host_name()));
 }
 
 /// Says what the rank is about to do, as `in MPI_Send at 8 bytes`, and what to try should that crash.

@@ -1,6 +1,5 @@
 //! osu_suite: many benchmarks in one launch, with one result file.
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use osu_rs_common::memory::Place;
@@ -9,10 +8,11 @@ use osu_rs_common::output::{self, Files};
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::{self, Positionals, Program, Ranks, SIDES};
 use osu_rs_common::results::Run;
-use osu_rs_common::{Error, Result, bail, flag, launch};
+use osu_rs_common::{Error, Result, alarm, bail, flag, launch};
 use osu_rs_harness::{Launch, Threads, run_program};
 
 use crate::selection::{self, Entry};
+use crate::terminal::{self, Stream};
 
 flag! {
     LIST "" "list" None, |_| ("name the chosen benchmarks and their families, and run none"), |_, _| {};
@@ -113,11 +113,12 @@ fn run(launch: &Launch, requests: &[Request]) -> Result<()> {
     let mut files = launch.open_files()?;
     // A table on the terminal shows progress by itself.
     let shows_progress = peers.rank() == 0
-        && io::stderr().is_terminal()
-        && (files.replaces_table() || !io::stdout().is_terminal());
+        && terminal::shows(Stream::Errors)
+        && (files.replaces_table() || !terminal::shows(Stream::Output));
     let mut skipped = Vec::new();
     let mut has_measured = false;
     for (index, (entry, options)) in requests.iter().enumerate() {
+        alarm::introduce(entry.name(), peers.rank());
         if shows_progress {
             eprint!("\r\x1b[K[{}/{}] {}", index + 1, requests.len(), entry.name());
         }

@@ -12,7 +12,7 @@ use crate::options::Options;
 use crate::output::{self, Files};
 use crate::peers::{Fold, Peers};
 use crate::program::{self, Program, Request};
-use crate::{Error, Result, alarm, machine};
+use crate::{Error, Result, alarm};
 use launcher::Launcher;
 
 /// A communication library that has been started.
@@ -67,9 +67,7 @@ pub fn run<R: Runtime + 'static>(
     body: impl FnOnce(&Launch<R>) -> Result<()>,
 ) -> ExitCode {
     let launcher = Launcher::of_several();
-    let introduce =
-        |rank| alarm::introduce(&format!("{}: rank {rank} on {}", program.name, machine::host_name()));
-    introduce(launcher.as_ref().map_or(0, |launcher| launcher.rank));
+    alarm::introduce(&program.name, launcher.as_ref().map_or(0, |launcher| launcher.rank));
     catch_panics::<R>();
 
     let request = program::arguments().and_then(|arguments| program.parse(&arguments));
@@ -89,7 +87,7 @@ pub fn run<R: Runtime + 'static>(
         world.end();
         return refuse_launcher(program, &launcher, &R::name());
     }
-    introduce(peers.rank());
+    alarm::introduce(&program.name, peers.rank());
     alarm::catch_signals();
 
     let run = || {
