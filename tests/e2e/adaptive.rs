@@ -40,20 +40,17 @@ mod once {
     #[test]
     fn the_time_cap_outranks_precision_and_the_least_number_of_batches() {
         each([("--precision 0.001", 0), ("", 50000)], |(flags, microseconds)| {
-            let run = delayed(&format!("--adaptive --max-time 0.2 {flags}"), microseconds)
-                .record()
-                .run()
-                .succeeds();
+            let run = delayed(&format!("--adaptive --max-time 0.2 {flags}"), microseconds).run().succeeds();
             assert_eq!(run.rows()[0]["stopped"], "time");
-            let sends = crate::sweeps::messages_of(&run, "Send", 0, 24);
-            assert!(sends * microseconds as usize <= 400_000, "{sends} round trips do not fit in the time");
+            let timed = run.rows()[0]["iterations"].as_u64().unwrap();
+            assert!(timed * u64::from(microseconds) <= 200_000, "{timed} round trips do not fit in the time");
         });
     }
 
     #[test]
     fn a_slow_start_is_warmed_away() {
         despite_noise(|| {
-            let job = delayed("--adaptive --max-time 1", 200)
+            let job = delayed("--adaptive --max-time 0.2", 200)
                 .fault("delay call=Send rank=0 size=24 until=3 us=5000");
             let run = job.run().succeeds();
             assert_near(run.table().figures("Avg Latency(us)")[0], 100.0, &run);

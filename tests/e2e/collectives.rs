@@ -81,7 +81,7 @@ mod once {
                 run.calls_to("Iscatter", 1).iter().map(|call| call.number("root")).collect();
             assert_eq!(found, roots.repeat(2), "in each of the two passes");
         });
-        Job::new("osu_reduce -k fixed:2").run().is_refused(&["root"]);
+        Job::new("osu_reduce -k fixed:2").run().is_refused(&["-k fixed:2"]);
     }
 
     #[test]

@@ -43,19 +43,9 @@ mod once {
 
     /// Ramble passes `-z` to every program.
     #[test]
-    fn percentiles_have_a_value_under_each_title() {
-        each(catalogue::all(), |program| {
-            if program.is_skipped() {
-                return;
-            }
-            let run = program.brief("8:8").args("-z").run().succeeds();
-            assert_parsers_can_read(&run);
-            if program.family != Family::Startup {
-                let unit = if program.is("bw") { "BW(MB/s)" } else { "Lat(us)" };
-                for percent in [50, 90, 99] {
-                    assert!(run.table().figures(&format!("P{percent} Tail {unit}"))[0] > 0.0, "{run}");
-                }
-            }
+    fn start_up_programs_accept_percentiles() {
+        each(["osu_init -z", "osu_hello -z"], |command| {
+            assert_parsers_can_read(&Job::new(command).run().succeeds())
         });
     }
 

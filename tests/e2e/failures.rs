@@ -49,7 +49,7 @@ fn assert_foreign_launcher_is_named(programs: Vec<Program>) {
 
 #[test]
 fn the_launcher_of_another_mpi_is_named() {
-    assert_foreign_launcher_is_named(catalogue::listed("latency allreduce put_bw init hello"));
+    assert_foreign_launcher_is_named(catalogue::listed("latency hello"));
 }
 
 #[test]

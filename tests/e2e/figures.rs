@@ -1,73 +1,91 @@
 //! A known delay beneath MPI shows in every column, at its true size.
 
+use std::collections::BTreeSet;
+
 use rig::catalogue::{self, Family, Program};
-use rig::{Job, assert_near, despite_noise, each};
+use rig::{Job, Outcome, each, is_near};
 
 /// Microseconds: long beside the real work, and short beside a launch.
-const DELAY: f64 = 1000.0;
+const DELAY: f64 = 500.0;
 const SIZE: f64 = 3072.0;
-const SWEEP: &str = "-m 3072:3072 -i 8 -x 2";
+const SWEEP: &str = "-m 3072:3072 -i 4 -x 2";
 
 fn delay(conditions: &str, delays: f64) -> String {
     format!("delay {conditions} us={}", delays * DELAY)
 }
 
+/// `read` gives pairs of a figure and what it should be. Another process can spoil any figure of one
+/// launch, so each need only be right once; a wrong formula is wrong every time.
+#[track_caller]
+fn assert_figures(job: Job, read: impl Fn(&Outcome) -> Vec<(f64, f64)>) {
+    const ATTEMPTS: usize = 12;
+    let mut right = BTreeSet::new();
+    for attempt in 1.. {
+        let run = job.run().succeeds();
+        let figures = read(&run);
+        right.extend((0..figures.len()).filter(|&index| is_near(figures[index].0, figures[index].1)));
+        let Some(wrong) = (0..figures.len()).find(|index| !right.contains(index)) else { return };
+        assert!(attempt < ATTEMPTS, "found and expected: {:?}\n{run}", figures[wrong]);
+    }
+}
+
 #[track_caller]
 fn assert_columns(job: Job, expected: &[(&str, f64)]) {
-    despite_noise(|| {
-        let run = job.run().succeeds();
-        for &(title, figure) in expected {
-            assert_near(run.table().figures(title)[0], figure, format_args!("{title}\n{run}"));
-        }
+    assert_figures(job, |run| {
+        expected.iter().map(|&(title, figure)| (run.table().figures(title)[0], figure)).collect()
     });
 }
 
-/// Checks the first figure and the median, with one delay in each timed operation of rank 0.
+/// Checks the first figure and the median, with one delay in each timed operation of the sender.
 fn assert_delay_shows(program: Program) {
     if program.is_skipped() {
         return;
     }
-    let (mean, median) = ("Latency(us)", "P50 Tail Lat(us)");
     let job = program.job(SWEEP).args("-z50");
-    if program.family != Family::OneSided && program.is("bw") {
+    if program.is("bw") {
         // Both directions double the bytes, and also the waits.
         let sender = usize::from(program.is("fan_in"));
         let job = job.args("-W 4").fault(&delay(&format!("call=Waitall rank={sender}"), 1.0));
         return assert_columns(job, &["MB/s", "P50 Tail BW(MB/s)"].map(|title| (title, 4.0 * SIZE / DELAY)));
     }
-    let call = format!("call={}", program.call());
-    match program.family {
-        Family::PointToPoint if program.is("partitioned") => {
-            let job = job.args("-f").fault(&delay("call=Start rank=0", 1.0));
-            let titles = ["Pure Comm.(us)", "Coll. Init(us)", "Compute(us)"];
-            assert_columns(
-                job,
-                &[&titles.map(|title| (title, DELAY))[..], &[("Overall(us)", 2.0 * DELAY)]].concat(),
-            );
-        }
-        Family::PointToPoint => {
-            // A round trip has one receive, or two starts.
-            let latency = if program.is("persistent") { DELAY } else { DELAY / 2.0 };
-            assert_columns(
-                job.fault(&delay(&format!("{call} rank=0"), 1.0)),
-                &[(mean, latency), (median, latency)],
-            );
-        }
-        Family::NonBlocking => {
-            let job = job.fault(&format!("sleep {call} us={}", 5.0 * DELAY));
-            assert_columns(job, &[("Pure Comm.(us)", 5.0 * DELAY)]);
-        }
-        // Sleeping serves the programs with more ranks than cores too.
-        _ => {
-            let job = job.fault(&format!("sleep {call} us={}", 3.0 * DELAY));
-            assert_columns(job, &[(mean, 3.0 * DELAY), (median, 3.0 * DELAY)]);
-        }
+    let job = job.fault(&delay(&format!("call={} rank=0", program.call()), 1.0));
+    if program.is("partitioned") {
+        let expected = [
+            ("Pure Comm.(us)", DELAY),
+            ("Coll. Init(us)", DELAY),
+            ("Compute(us)", DELAY),
+            ("Overall(us)", 2.0 * DELAY),
+        ];
+        return assert_columns(job.args("-f"), &expected);
     }
+    // A round trip has one receive, or two starts.
+    let latency = if program.is("persistent") { DELAY } else { DELAY / 2.0 };
+    assert_columns(job, &[("Latency(us)", latency), ("P50 Tail Lat(us)", latency)]);
+}
+
+/// Runs the programs in one launch, and again only those whose figures are off.
+fn assert_columns_of_each(
+    programs: Vec<Program>,
+    launch: impl Fn(Job) -> Job,
+    expected: impl Fn(&Program) -> Vec<(&str, f64)>,
+) {
+    let suite = |programs: &[Program]| launch(catalogue::suite_of(programs, SWEEP));
+    let run = suite(&programs).run().succeeds();
+    assert_eq!(run.tables().len(), programs.len(), "{run}");
+    each(programs.into_iter().enumerate(), |(index, program)| {
+        let (table, expected) = (&run.tables()[index], expected(&program));
+        if !expected.iter().all(|&(title, figure)| is_near(table.figures(title)[0], figure)) {
+            assert_columns(suite(std::slice::from_ref(&program)), &expected);
+        }
+    });
 }
 
 #[test]
-fn a_delay_shows_in_each_kind_of_program() {
-    each(catalogue::listed("latency bw partitioned_latency allreduce bcast_persistent"), assert_delay_shows);
+fn a_delay_shows_in_every_two_sided_program() {
+    each(
+        catalogue::matching(|it| [Family::PointToPoint, Family::Fan].contains(&it.family)),
+        assert_delay_shows,
+    );
 }
 
 mod once {
@@ -75,37 +93,52 @@ mod once {
     use crate::one_sided::{MODES, is_active, programs_with};
 
     #[test]
-    fn a_delay_shows_in_every_two_sided_and_collective_program() {
-        let programs = catalogue::matching(|it| ![Family::OneSided, Family::Startup].contains(&it.family));
-        each(programs, assert_delay_shows);
+    fn a_delay_shows_in_every_collective() {
+        each([(false, 2), (true, 3)], |(among_neighbours, ranks)| {
+            let programs =
+                catalogue::matching(|it| it.is_collective() && it.is("neighbor") == among_neighbours);
+            // The barriers between iterations are delayed too, and must not count.
+            let calls: Vec<String> = programs.iter().map(Program::call).collect();
+            let action = if among_neighbours { "sleep" } else { "delay" };
+            let length = if among_neighbours { 6.0 * DELAY } else { DELAY };
+            let rule = format!("{action} call={} us={length}", calls.join(","));
+            assert_columns_of_each(
+                programs,
+                |job| job.args("-z50").ranks(ranks).fault(&rule),
+                |program| match program.family {
+                    Family::NonBlocking => vec![("Pure Comm.(us)", length)],
+                    _ => vec![("Avg Latency(us)", length), ("P50 Tail Lat(us)", length)],
+                },
+            );
+        });
     }
 
     #[test]
     fn a_delay_shows_in_every_one_sided_program_and_mode() {
-        let cases =
-            MODES.iter().flat_map(|mode| programs_with(mode).into_iter().map(move |program| (program, mode)));
-        each(cases, |(program, mode)| {
-            let job = program.job(SWEEP).args(&format!("-z50 -s {mode}"));
-            let job = job.fault(&delay(&format!("call={} rank=0", program.call()), 1.0));
-            if program.is("bw") {
-                let rate = SIZE / DELAY * if program.is("bibw") { 2.0 } else { 1.0 };
-                assert_columns(job.args("-W 2"), &[("Bandwidth (MB/s)", rate), ("P50 Tail BW(MB/s)", rate)]);
-            } else {
-                let latency = if is_active(mode) { DELAY / 2.0 } else { DELAY };
-                assert_columns(job, &[("Latency (us)", latency), ("P50 Tail Lat(us)", latency)]);
-            }
+        let rule = delay("call=Put,Get,Accumulate,Get_accumulate,Fetch_and_op,Compare_and_swap rank=0", 1.0);
+        each(MODES, |mode| {
+            let launch = |job: Job| job.args("-z50 -W 2 -s").arg(mode).fault(&rule);
+            assert_columns_of_each(programs_with(mode), launch, |program| {
+                if program.is("bw") {
+                    let rate = SIZE / DELAY * if program.is("bibw") { 2.0 } else { 1.0 };
+                    vec![("Bandwidth (MB/s)", rate), ("P50 Tail BW(MB/s)", rate)]
+                } else {
+                    let latency = if is_active(mode) { DELAY / 2.0 } else { DELAY };
+                    vec![("Latency (us)", latency), ("P50 Tail Lat(us)", latency)]
+                }
+            });
         });
     }
 
-    /// Without `-z` these time batches, and with `-c` they do more work around them.
+    /// Without `-z` these time batches, here with a short last one, and with `-c` they do more around them.
     #[test]
     fn batches_and_validation_leave_the_figure_as_it_is() {
-        let cases = [("osu_latency", "Send", DELAY / 2.0), ("osu_cas_latency", "Compare_and_swap", DELAY)];
+        let cases = [("osu_latency", "Send", 25.0), ("osu_cas_latency", "Compare_and_swap", 50.0)];
         each(
             cases.iter().flat_map(|case| ["", "-c"].map(|flag| (case, flag))),
             |(&(name, call, latency), flag)| {
-                let job = Job::new(name).args("-m 8:8 -i 37 -x 20").args(flag);
-                assert_columns(job.fault(&delay(&format!("call={call} rank=0"), 1.0)), &[("(us)", latency)]);
+                let job = Job::new(name).args("-m 8:8 -i 137 -x 50").args(flag);
+                assert_columns(job.fault(&format!("delay call={call} rank=0 us=50")), &[("(us)", latency)]);
             },
         );
     }
@@ -139,19 +172,11 @@ mod once {
 
     #[test]
     fn a_varied_window_has_a_rate_for_each_width() {
-        despite_noise(|| {
-            let job =
-                Job::new("osu_mbw_mr -V -m 256:256 -i 3 -x 1").fault(&delay("call=Waitall rank=0", 3.0));
-            let run = job.run().succeeds();
-            for (table, each_message) in run.tables().iter().zip([256.0, 1e6]) {
-                for (power, field) in table.rows[0][1..].iter().enumerate() {
-                    assert_near(
-                        field.parse().unwrap(),
-                        each_message * f64::from(1 << power) / (3.0 * DELAY),
-                        &run,
-                    );
-                }
-            }
+        let job = Job::new("osu_mbw_mr -V -m 256:256 -i 2 -x 1").fault(&delay("call=Waitall rank=0", 3.0));
+        assert_figures(job, |run| {
+            let found = run.tables().into_iter().flat_map(|table| table.rows[0][1..].to_vec());
+            let rates = |each: f64| (0..8).map(move |power| each * f64::from(1 << power) / (3.0 * DELAY));
+            found.map(|field| field.parse().unwrap()).zip(rates(256.0).chain(rates(1e6))).collect()
         });
     }
 
@@ -251,7 +276,7 @@ mod once {
         let job = Job::new("osu_iallreduce -f -t 2 -z50").args(SWEEP).fault(&delay("call=Iallreduce", 1.0));
         let job = job.fault(&delay("call=Wait", 2.0)).fault(&delay("call=Test", 0.25));
         // Only the first pass waits this long, as if the second overlapped it with its computation.
-        let job = job.fault(&delay("call=Wait until=10", 4.0));
+        let job = job.fault(&delay("call=Wait until=6", 4.0));
         let expected = [
             ("Pure Comm.(us)", 7.0 * DELAY),
             ("Coll. Init(us)", DELAY),

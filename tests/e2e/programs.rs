@@ -1,7 +1,7 @@
 //! Each of OMB's programs, under each MPI.
 
 use rig::catalogue::{self, Family, Program};
-use rig::{Job, each, setup, skip};
+use rig::{Job, Outcome, each, setup, skip};
 
 use crate::contract::assert_parsers_can_read;
 
@@ -13,18 +13,16 @@ fn first_size(program: &Program) -> u64 {
     }
 }
 
-fn assert_validates(program: &Program, flags: &str, sizes: impl Iterator<Item = u64>) {
-    let is_checked = program.moves_data();
-    let job = program.job(flags).args(if is_checked { "-c" } else { "" });
-    let run = job.limit(600).run().succeeds();
+fn assert_validates(program: &Program, flags: &str, sizes: impl Iterator<Item = u64>) -> Outcome {
+    let run = program.job(flags).args("-c").limit(if setup().full { 600 } else { 60 }).run().validates();
     assert_parsers_can_read(&run);
-    let run = if is_checked { run.validates() } else { run };
     if program.has_one_row() {
         assert_eq!(run.table().rows.len(), 1, "{run}");
     } else {
         let sizes: Vec<u64> = sizes.filter(|&size| size >= first_size(program)).collect();
         assert_eq!(run.table().sizes(), sizes, "{run}");
     }
+    run
 }
 
 fn with_tables() -> Vec<Program> {
@@ -35,7 +33,12 @@ fn with_tables() -> Vec<Program> {
 fn all_validate_on_a_short_sweep() {
     each(with_tables(), |program| {
         if !program.is_skipped() {
-            assert_validates(&program, "-m 1:262144:64 -i 2 -x 1", [1, 64, 4096, 262144].into_iter());
+            let run =
+                assert_validates(&program, "-z -m 1:262144:64 -i 2 -x 1", [1, 64, 4096, 262144].into_iter());
+            let unit = if program.is("bw") { "BW(MB/s)" } else { "Lat(us)" };
+            for percent in [50, 90, 99] {
+                assert!(run.table().figures(&format!("P{percent} Tail {unit}")).pop() > Some(0.0), "{run}");
+            }
         }
     });
 }

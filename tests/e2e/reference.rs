@@ -28,7 +28,7 @@ fn flags_for(program: &Program) -> Vec<String> {
     add(is_two_sided && program.is("bw"), &["-W 3 -b multiple"]);
     add(program.is("mbw_mr"), &["-V", "-R 0", "-V -R 0"]);
     add(program.is_collective() && !has_types, &["-f -z"]);
-    add(program.is_collective() && has_types, &["-f -z -c -T all"]);
+    add(program.is_collective() && has_types, &["-f -z -c -u 0 -T all"]);
     add(program.is_collective() && has_types && !program.is("reduce"), &["-T mpi_int -D vect:4:2"]);
     add(program.takes_in_place(), &["-l -T mpi_double"]);
     add(program.takes_root(), &["-k rotate", "-k fixed:1 -l"]);
@@ -41,13 +41,6 @@ fn flags_for(program: &Program) -> Vec<String> {
         );
     }
     sets
-}
-
-/// Ours and OMB's.
-fn both(program: &Program, sweep: &str, flags: &str) -> [Outcome; 2] {
-    let flags = if program.family == Family::Startup { String::new() } else { format!("{sweep} {flags}") };
-    [program.job(&flags), program.reference_job(&flags).unwrap()]
-        .map(|job| job.record().limit(10).run().succeeds())
 }
 
 fn comparable_output(run: &Outcome) -> String {
@@ -67,18 +60,6 @@ fn mended_output(program: &Program, output: String) -> String {
         }
         _ => output,
     }
-}
-
-#[test]
-fn the_output_is_the_same() {
-    if setup().reference.is_none() {
-        skip!("OMB 7.5 comes with --mpi mvapich");
-    }
-    each(cases(), |(program, flags)| {
-        let [ours, theirs] = both(&program, "-m 4:8 -i 2 -x 1", &flags).map(|run| comparable_output(&run));
-        let theirs = mended_output(&program, theirs);
-        assert!(ours == theirs, "ours:\n{ours}OMB's:\n{theirs}");
-    });
 }
 
 /// The rank's calls from its first message to its last, with buffers numbered as they appear.
@@ -105,16 +86,23 @@ fn timed_calls(run: &Outcome, rank: usize) -> Vec<String> {
 }
 
 #[test]
-fn the_timed_calls_are_the_same() {
+fn output_and_timed_calls_are_the_same() {
     if setup().reference.is_none() {
         skip!("OMB 7.5 comes with --mpi mvapich");
     }
-    // Validation is a pass of its own here, and part of each iteration there.
-    each(cases().into_iter().filter(|(_, flags)| !flags.contains("-c")), |(program, flags)| {
-        let runs = both(&program, "-m 96:96 -i 3 -x 2", &flags);
-        for rank in [0, 1] {
-            let [ours, theirs] = [0, 1].map(|side| timed_calls(&runs[side], rank).join("\n"));
-            assert!(ours == theirs, "rank {rank}, ours:\n{ours}\nOMB's:\n{theirs}\nEND");
-        }
+    each(cases(), |(program, flags)| {
+        // Validation is a pass of its own here, so its calls differ; those runs compare a sweep instead.
+        let compares_calls = !flags.contains("-c");
+        let sweep = if compares_calls { "-m 96:96 -i 3 -x 2" } else { "-m 2:8 -i 1 -x 1" };
+        let flags = if program.family == Family::Startup { flags } else { format!("{sweep} {flags}") };
+        let jobs = [program.job(&flags), program.reference_job(&flags).unwrap()];
+        let [ours, theirs] = jobs.map(|job| {
+            let run = job.record().limit(10).run().succeeds();
+            let calls =
+                [0, 1].iter().filter(|_| compares_calls).map(|&rank| timed_calls(&run, rank).join("\n"));
+            format!("{}{}\n", comparable_output(&run), calls.collect::<Vec<_>>().join("\n\n"))
+        });
+        let theirs = mended_output(&program, theirs);
+        assert!(ours == theirs, "ours:\n{ours}OMB's:\n{theirs}END");
     });
 }

@@ -61,7 +61,7 @@ mod once {
     #[test]
     fn table_json_and_csv_hold_the_same_rows() {
         each(catalogue::one_of_each_kind(), |program| {
-            let run = program.job("-m 8:32 -i 20 --csv r.csv").keep_results().run().succeeds();
+            let run = program.job("-m 8:32 -i 1000 --csv r.csv").keep_results().run().succeeds();
             let csv = run.read("r.csv");
             let lines: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
             let cell =
@@ -70,7 +70,7 @@ mod once {
             for (index, (row, fields)) in run.rows().iter().zip(run.table().rows).enumerate() {
                 assert_eq!([row["size"].to_string(), format!("{:.2}", number(&row["value"]))], fields[..2]);
                 assert_eq!(row["unit"], if program.is("bw") { "MB/s" } else { "us" });
-                assert_eq!((&row["iterations"], &row["stopped"]), (&20.into(), &"count".into()));
+                assert_eq!((&row["iterations"], &row["stopped"]), (&1000.into(), &"count".into()));
                 assert_eq!(cell(index, "size"), fields[0]);
                 assert_eq!(cell(index, "value").parse::<f64>().unwrap(), number(&row["value"]));
 
@@ -123,12 +123,15 @@ mod once {
 
     #[test]
     fn a_path_that_cannot_be_written_is_refused_before_measuring() {
-        each(
-            ["--json no/such/directory.json", "--csv .", "--json /dev/full", "--json ./same --csv same"],
-            |flags| {
-                Job::new("osu_latency").args(flags).run().is_refused(&[flags.rsplit(' ').next().unwrap()]);
-            },
-        );
+        let cases = [
+            ("--json no/such/directory.json", "no/such/directory.json"),
+            ("--csv .", "Is a directory"),
+            ("--json /dev/full", "/dev/full"),
+            ("--json ./r --csv r", "same file"),
+        ];
+        each(cases, |(flags, cause)| {
+            Job::new("osu_latency").args(flags).run().is_refused(&[cause]);
+        });
     }
 
     #[test]

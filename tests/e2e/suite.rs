@@ -25,11 +25,24 @@ fn runs_everything_or_says_why_not() {
         let cause = match program.family {
             Family::Fan => "node",
             _ if program.is("neighbor") => "ranks",
-            _ if program.is("latency_mt") => "thread",
+            _ if program.is("latency_mt") => "MPI_THREAD_MULTIPLE",
             _ if program.is("partitioned") && !setup().has_symbol("MPI_Psend_init") => "MPI_Psend_init",
             _ => panic!("skipped: {reason}"),
         };
         assert!(reason.contains(cause) && run.stdout.contains(reason), "{reason}\n{run}");
+    });
+}
+
+#[test]
+fn shows_progress_on_a_terminal_and_nowhere_else() {
+    if rig::on_path("script").is_none() {
+        rig::skip!("`script` is not installed");
+    }
+    let launch = format!("{} -n 2 {}", setup().launcher.join(" "), rig::program("osu_suite").display());
+    each([(">table.txt", true), ("2>&1 | cat", false)], |(redirection, is_shown)| {
+        let command = format!("{launch} latency bw -m 8:8 {redirection}");
+        let run = Job::of("script").direct().arg("-qec").arg(command).arg("/dev/null").run().succeeds();
+        assert_eq!(run.stdout.contains("[2/2] osu_bw"), is_shown, "{run}");
     });
 }
 
@@ -98,17 +111,5 @@ mod once {
             job.clone().fault("crash call=Alltoall size=96 rank=1").run().fails(&["osu_alltoall", "96"]);
         assert!(run.json("results.json")["partial"] == true && run.rows().len() == 1, "{run}");
         job.args("-c").fault("damage call=Recv size=96").run().fails(&[]).prints("Fail");
-    }
-
-    #[test]
-    fn shows_progress_on_a_terminal() {
-        if rig::on_path("script").is_none() {
-            rig::skip!("`script` is not installed");
-        }
-        let suite = rig::program("osu_suite");
-        let command =
-            format!("{} -n 2 {} latency bw -m 8:8 >/dev/null", setup().launcher.join(" "), suite.display());
-        let run = Job::of("script").direct().arg("-qec").arg(command).arg("/dev/null").run();
-        run.succeeds().prints("osu_bw");
     }
 }

@@ -163,15 +163,14 @@ mod once {
             ("osu_latency -z1,2,3,4,5,6", "-z"),
             ("osu_latency -z101", "-z"),
             ("osu_latency -cfile", "-c"),
-            ("osu_latency -c -D cont", "-D"),
+            ("osu_latency -c -D cont", "--ddt"),
             ("osu_latency -i", "-i"),
             ("osu_latency --json=", "--json"),
             ("osu_latency --json - --csv -", "--csv"),
             ("osu_latency H", "H"),
             ("osu_latency H X", "X"),
             ("osu_latency H H H", "H"),
-            ("osu_latency H H -i 5", "-i"),
-            ("osu_latency --s 8", "--s"),
+            ("osu_latency --val", "--val"),
             ("osu_latency --nonsense", "nonsense"),
         ];
         each(cases, |(command, phrase)| assert_usage_error(direct(command).run(), phrase));

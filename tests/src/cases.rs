@@ -23,10 +23,14 @@ pub fn each<Case: Debug>(cases: impl IntoIterator<Item = Case>, check: impl Fn(C
     assert!(failed.is_empty(), "{} of {count} cases failed:\n  {}", failed.len(), failed.join("\n  "));
 }
 
-/// Asserts that a figure shows an injected delay: real work adds a little, and a wrong formula a factor.
+/// Whether a figure shows an injected delay: real work adds a little, and a wrong formula a factor.
+pub fn is_near(found: f64, expected: f64) -> bool {
+    (0.85..1.15).contains(&(found / expected))
+}
+
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64, what: impl Display) {
-    assert!((0.85..1.15).contains(&(found / expected)), "expected about {expected}, found {found}: {what}");
+    assert!(is_near(found, expected), "expected about {expected}, found {found}: {what}");
 }
 
 /// Passes if one of a few attempts does. For checks on measured times alone: another process can
