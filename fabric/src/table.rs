@@ -30,6 +30,11 @@ fn amount(figure: f64) -> String {
     }
 }
 
+/// Three decimals, as in the original, and more where two digits would not show.
+fn rate(figure: f64) -> String {
+    format!("{figure:.*}", (1.0 - figure.log10().floor()).clamp(3.0, 12.0) as usize)
+}
+
 pub fn head(settings: &Settings, size: usize) -> String {
     let count = if settings.options.adaptive { "adaptive".into() } else { settings.copy_count.to_string() };
     let stride = settings.stride.map(|stride| format!("  stride:{stride}")).unwrap_or_default();
@@ -48,12 +53,12 @@ pub fn line(settings: &Settings, direction: Direction, device: usize, rank: usiz
         amount(row.size as f64 * settings.batch as f64 * calls / 1024.0),
         amount(row.figures[CALL_TIME] * calls),
         amount(row.figures[CALL_TIME]),
-        format!("{:.3}", row.value),
+        rate(row.value),
         row.figures[WRONG_BYTES].to_string(),
     ])
 }
 
 pub fn sum_line(settings: &Settings, direction: Direction, sum: &Row, means: &str) -> String {
     let ranks = if settings.local == 1 { "1 rank".into() } else { format!("{} ranks", settings.local) };
-    format!("# sum {:4} {:10.3} GB/s over {ranks}, by {means}\n", direction.name, sum.value)
+    format!("# sum {:4} {:>10} GB/s over {ranks}, by {means}\n", direction.name, rate(sum.value))
 }

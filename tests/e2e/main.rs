@@ -7,6 +7,7 @@ mod compare;
 mod contract;
 mod cuda;
 mod datatypes;
+mod fabric;
 mod failures;
 mod figures;
 mod injector;
