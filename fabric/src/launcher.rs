@@ -48,7 +48,7 @@ struct Launcher<'a> {
 
 pub fn run(settings: &Settings) -> Result<()> {
     let files = Files::open(settings.options.json.as_deref(), settings.options.csv.as_deref(), &[])?;
-    alarm::introduce(&format!("{NAME} on {}", machine::host_name()));
+    alarm::introduce(&format!("{NAME}'s launcher"), settings.first_rank);
     alarm::doing("while waiting for the other nodes", "");
     alarm::catch_signals();
     let Meeting { key, address, nodes } = rendezvous::meet(settings)?;

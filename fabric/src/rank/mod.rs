@@ -8,7 +8,7 @@ use osu_rs_common::census::{self, Census, Demand};
 use osu_rs_common::memory::Host;
 use osu_rs_common::peers::{Fold, Peers};
 use osu_rs_common::results::{Row, Run, Setup, Validation};
-use osu_rs_common::{Context, Result, alarm, machine, output};
+use osu_rs_common::{Context, Result, alarm, output};
 
 use crate::control::{Control, Group, Report};
 use crate::direction::{Direction, Side, Sides};
@@ -25,7 +25,7 @@ const HOST_OVERHEAD: u64 = 32 << 20;
 pub fn run(settings: &Settings) -> Result<()> {
     let control = Control::open(settings)?;
     let rank = control.assignment.rank;
-    alarm::introduce(&format!("{NAME}: rank {rank} on {}", machine::host_name()));
+    alarm::introduce(NAME, rank);
     alarm::doing("while setting up", "");
     alarm::watch(settings.options.timeout);
     match Rank::new(settings, &control).and_then(Rank::sweep) {
