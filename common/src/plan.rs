@@ -61,6 +61,9 @@ pub trait Plan {
     /// The buffers are as long as [`Plan::needs`] said.
     fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>>;
 
+    /// Gives each rank its own seconds for one iteration, once the point has been reported and has passed.
+    fn passed(&self, _point: &Point, _own_seconds: f64) {}
+
     /// Lines that follow this many tables, all of which have passed.
     fn epilogue(&self, _tables: usize) -> Vec<String> {
         Vec::new()
@@ -102,7 +105,8 @@ impl Point {
         sizes.map(|&size| Self::new(options, element, size)).collect()
     }
 
-    pub(crate) fn for_checking(&self) -> Self {
+    /// The same row, as the validation pass runs it.
+    pub fn for_checking(&self) -> Self {
         let window = self.window.min(MOST_CHECKED_BYTES / self.size.max(1)).max(1);
         Self { window, distinct_slots: true, checking: true, ..self.clone() }
     }

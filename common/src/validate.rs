@@ -17,6 +17,7 @@ pub struct Checker {
     round: u64,
     /// This rank's log of wrong elements.
     log: Option<PathBuf>,
+    rank: Option<usize>,
 }
 
 /// A stretch that does not hold what it should.
@@ -30,7 +31,12 @@ struct Damage<'a> {
 
 impl Checker {
     pub fn new(element: Element, log: Option<PathBuf>) -> Self {
-        Self { patterns: Patterns::new(element), round: 0, log }
+        Self { patterns: Patterns::new(element), round: 0, log, rank: None }
+    }
+
+    /// The rank that accounts name, where the peers are only part of the job.
+    pub fn of_rank(self, rank: usize) -> Self {
+        Self { rank: Some(rank), ..self }
     }
 
     /// Checks at least this many messages. Every rank gets the lowest failing rank's account, if any failed.
@@ -55,7 +61,8 @@ impl Checker {
             (habits.close)();
             // After a failure this rank only keeps step with the others.
             if account.is_none() {
-                account = self.compare(&flows.expected, iteration, size, peers.rank())?;
+                account =
+                    self.compare(&flows.expected, iteration, size, self.rank.unwrap_or(peers.rank()))?;
             }
         }
         Ok(peers.first(account.is_some()).and_then(|failed| peers.share(failed, account)))

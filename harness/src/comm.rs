@@ -2,9 +2,11 @@
 
 use std::ffi::c_int;
 use std::ops::Deref;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use osu_rs_common::machine;
 use osu_rs_common::peers::{Fold, Peers};
+use osu_rs_common::{alarm, machine};
 
 use crate::Message;
 use crate::raw::{self, MPI_Comm};
@@ -48,6 +50,21 @@ impl Comm {
     /// A barrier that belongs to our bookkeeping, and so stays hidden from profilers.
     pub fn meet(&self) {
         self.peers().fold(0.0, Fold::Sum);
+    }
+
+    /// The same, for a long wait: this rank sleeps, which leaves its core and memory to the ranks that
+    /// measure. It has more patience than they do, so that a rank that hangs is the one to say so.
+    pub fn meet_asleep(&self, timeout: Duration) {
+        let start = Instant::now();
+        // SAFETY: the communicator is live, and the call writes a request.
+        let mut request = unsafe { raw::output(|out| raw::PMPI_Ibarrier(self.raw, out)) };
+        // SAFETY: the request is live until the test succeeds, and the call writes its answer.
+        while unsafe { raw::output(|out| raw::PMPI_Test(&mut request, out, raw::RSMPI_STATUS_IGNORE)) } == 0 {
+            if start.elapsed() < timeout * 4 {
+                alarm::beat();
+            }
+            thread::sleep((start.elapsed() / 8).min(Duration::from_millis(1)));
+        }
     }
 
     /// Each rank's host name.

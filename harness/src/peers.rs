@@ -14,7 +14,7 @@ use crate::{Comm, raw};
 const CLOCK_TAG: c_int = 32_767;
 const CLOCK_PROBES: usize = 32;
 
-fn length(count: usize) -> c_int {
+pub(crate) fn length(count: usize) -> c_int {
     count.try_into().expect("bookkeeping is far smaller than 2 GiB")
 }
 

@@ -3,10 +3,12 @@
 use std::process::ExitCode;
 
 use osu_rs_common::Result;
+use osu_rs_common::census::{self, Census, Demand};
 use osu_rs_common::launch::{self, Runtime};
 use osu_rs_common::options::Options;
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::Program;
+use osu_rs_common::results::Run;
 
 use crate::world::SessionCalls;
 use crate::{Threads, World, failure, identity};
@@ -29,6 +31,18 @@ pub fn run_program(
     launch::run(program, start, |launch| {
         launch.world.peers().agree(sessions(launch.options)).and_then(|_| body(launch))
     })
+}
+
+/// The record and notes of a run that is no sweep, on rank 0. Fails on every rank if memory is short.
+pub fn describe_run(launch: &Launch, benchmark: &str, demand: &Demand) -> Result<Run> {
+    let mut setup = Census::take(launch.world.peers(), demand)?.setup;
+    if launch.world.peers().rank() == 0 {
+        census::complete_record(&mut setup);
+        setup.mpi = Some(identity::record());
+        setup.settings = launch.options.settings();
+        setup.notes.extend([launch.devices.notes.clone(), identity::notes()].concat());
+    }
+    Ok(Run { benchmark: benchmark.into(), setup, ..Run::default() })
 }
 
 impl Runtime for World {

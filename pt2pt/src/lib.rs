@@ -1,9 +1,14 @@
 //! The point-to-point benchmarks.
 
 mod forked;
+mod halo;
 mod pairing;
+mod pairs;
 mod partitioned;
 mod ping_pong;
+#[cfg(test)]
+#[path = "../../common/src/seeded.rs"]
+mod seeded;
 mod stream;
 mod streams;
 mod threaded;
@@ -14,8 +19,11 @@ use osu_rs_common::options::{Options, flags};
 use osu_rs_common::program::{Program, Ranks, SIDES};
 use osu_rs_harness::Benchmark;
 
+pub use halo::main as halo_main;
+pub use pairs::main as pairs_main;
+
 pub fn benchmarks() -> Vec<Benchmark> {
-    let special = [threaded::benchmark(), forked::benchmark(), partitioned::benchmark()];
+    let special = [threaded::benchmark(), forked::benchmark(), partitioned::benchmark(), halo::benchmark()];
     ping_pong::benchmarks().into_iter().chain(streams::benchmarks()).chain(special).collect()
 }
 

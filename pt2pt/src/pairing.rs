@@ -42,6 +42,12 @@ impl Pairing {
         })
     }
 
+    /// Two ranks on their own.
+    pub fn with(peer: usize, is_sender: bool) -> Self {
+        let (peers, notes) = (vec![peer], Vec::new());
+        Self { is_sender, peers, links: 1, most_peers: 1, is_first_sender: is_sender, notes }
+    }
+
     /// The node whose name sorts first is the hub. Its j-th rank works with the j-th of every other node.
     pub fn fan(hosts: &[String], rank: usize, hub_sends: bool) -> Result<Self> {
         let mut by_name = BTreeMap::<&str, Vec<usize>>::new();

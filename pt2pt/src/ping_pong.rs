@@ -45,14 +45,18 @@ pub struct PingPong {
 
 impl PingPong {
     pub fn new(Setting { comm, .. }: Setting) -> Result<Self> {
-        Ok(Self {
+        Ok(Self::paired(comm, Pairing::blocks(comm, comm.size() / 2)?))
+    }
+
+    pub fn paired(comm: Comm, pairing: Pairing) -> Self {
+        Self {
             comm,
-            pairing: Pairing::blocks(comm, comm.size() / 2)?,
+            pairing,
             is_persistent: false,
             allocates_each_size: false,
             pace: Pace::BACK_TO_BACK,
             layout: Layout::latency(false),
-        })
+        }
     }
 
     fn round_trip<'a>(&self, shape: &Shape, buffers: Buffers<'a>) -> Operation<'a> {

@@ -91,6 +91,8 @@ pub struct Measured {
     pub row: Row,
     /// With [`Method::keeps_each`], every iteration's figure in order.
     pub each: Vec<f64>,
+    /// This rank's time for one iteration.
+    pub own_seconds: f64,
 }
 
 /// Every rank of `peers` calls this with its own part of the operation.

@@ -25,6 +25,8 @@ pub mod figures {
     pub const RAW_OVERLAP: &str = "raw_overlap";
     pub const RAW: &str = "raw";
     pub const LAUNCH_CORRECTION: &str = "launch_correction";
+    pub const FROM: &str = "from";
+    pub const TO: &str = "to";
 }
 use figures::*;
 
@@ -98,5 +100,5 @@ fn row(operation: &Operation, method: &Method, pass: Pass, further: Vec<(&'stati
         figures: figures.map(|(name, value)| (name.to_owned(), value)).collect(),
         ..Row::default()
     };
-    Measured { row, each: if method.keeps_each { series } else { Vec::new() } }
+    Measured { row, each: if method.keeps_each { series } else { Vec::new() }, own_seconds: pass.own }
 }

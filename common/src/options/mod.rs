@@ -140,6 +140,11 @@ impl Options {
         self.given.contains_key(long_name)
     }
 
+    /// The argument of a flag whose own `apply` has checked that it parses.
+    pub fn value<T: std::str::FromStr>(&self, flag: Flag) -> Option<T> {
+        self.given.get(flag.long)?.trim().parse().ok()
+    }
+
     pub fn keeps_each_iteration(&self) -> bool {
         !self.percentiles.is_empty() || !self.graphs.is_empty()
     }

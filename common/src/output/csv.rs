@@ -132,6 +132,10 @@ impl Format for Csv {
         cells.extend(FIGURES.map(|name| number(row.figures.get(name).copied())));
         cells.push(pairs(row.figures.iter().filter(|(name, _)| !FIGURES.contains(&name.as_str()))));
         cells.extend(self.of_run.iter().cloned().chain([String::new()]));
+        if row.figures.contains_key(FROM) {
+            // A matrix that named every host in every row would grow with the cube of the nodes.
+            self.of_run.iter_mut().for_each(String::clear);
+        }
         line(&cells)
     }
 

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use crate::{Context, Result, alarm};
 
-pub(super) struct Destination {
+/// A file, or the standard output for `-`.
+pub struct Destination {
     file: File,
     path: PathBuf,
     /// A pipe or terminal cannot take anything back, so it gets its ending only at the end.

@@ -50,7 +50,11 @@ impl Files {
     }
 
     pub fn row(&mut self, row: &Row) -> Result<()> {
-        self.append(|format| format.row(row))
+        self.rows(std::slice::from_ref(row))
+    }
+
+    pub fn rows(&mut self, rows: &[Row]) -> Result<()> {
+        self.append(|format| rows.iter().map(|row| format.row(row)).collect())
     }
 
     pub fn end(&mut self, floor: Option<Floor>) -> Result<()> {

@@ -11,6 +11,7 @@ mod table;
 use std::io::{self, Write};
 
 pub use self::csv::text as csv_text;
+pub use destination::Destination;
 pub use files::Files;
 pub(crate) use graphs::Graphs;
 pub use layout::{Cell, Column, Key, Layout};

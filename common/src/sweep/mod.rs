@@ -127,7 +127,8 @@ impl<'a> Sweep<'a> {
             report.begin_table(*element)?;
             let mut checker = options.validation.then(|| Checker::new(*element, log.clone()));
             for point in points {
-                let (Measured { mut row, each }, failure) = self.measure(point, checker.as_mut())?;
+                let (Measured { mut row, each, own_seconds }, failure) =
+                    self.measure(point, checker.as_mut())?;
                 self.graphs.iter_mut().for_each(|graphs| graphs.add(&row, each.clone()));
                 row.series = node.clone().or(row.series);
                 let rows = match options.split {
@@ -139,6 +140,7 @@ impl<'a> Sweep<'a> {
                     report.validation_failed(point.size)?;
                     return Err(Error::agreed(world.share(failed, failure).unwrap_or_default()));
                 }
+                self.plan.passed(point, own_seconds);
             }
             report.end_table()?;
         }

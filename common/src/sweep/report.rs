@@ -41,10 +41,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn rows(&mut self, rows: &[Row]) -> Result<()> {
-        self.write(
-            |files| rows.iter().try_for_each(|row| files.row(row)),
-            |table| rows.iter().map(|row| table.row(row)).collect(),
-        )
+        self.write(|files| files.rows(rows), |table| rows.iter().map(|row| table.row(row)).collect())
     }
 
     pub fn end_table(&mut self) -> Result<()> {

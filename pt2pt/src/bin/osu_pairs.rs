@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    osu_rs_pt2pt::pairs_main()
+}

@@ -1,0 +1,117 @@
+//! `osu_halo numloops msgsize [-v]`: the command line, prompt and result line of QMP's `QMP_qcd_test`.
+
+use std::io::{self, BufRead, Write};
+use std::process::ExitCode;
+
+use osu_rs_common::measure::Figure;
+use osu_rs_common::options::defaults::MOST_ITERATIONS;
+use osu_rs_common::options::numbers::{bytes, within};
+use osu_rs_common::options::{Counts, Options, flags};
+use osu_rs_common::peers::Peers;
+use osu_rs_common::program::Positionals;
+use osu_rs_common::{Context, Error, Result, alarm, bail, flag, machine};
+use osu_rs_harness::{Benchmark, Comm};
+
+use super::GRID;
+use super::grid::{AXES, Extents};
+
+const USAGE: &str = "Usage: osu_halo numloops msgsize [-v]";
+const MOST_INPUT_BYTES: u64 = 4096;
+
+flag! {
+    VERIFY "v" "verify" None, |_| ("check the data, as -c does"), |o, _| o.validation = true;
+}
+
+const COUNT_AND_SIZE: Positionals = Positionals {
+    names: "numloops msgsize [-v]",
+    help: "",
+    apply: |options| {
+        let [count, size] = &options.words[..] else { bail!("{USAGE}") };
+        options.iterations = Counts::always(within(count, 1..=MOST_ITERATIONS).context("numloops")?);
+        options.sizes.set_list(&bytes(size).context("msgsize")?.to_string())
+    },
+};
+
+pub fn main() -> ExitCode {
+    let program = super::program().without(&[flags::VERSION]).with(&[VERIFY]).taking(COUNT_AND_SIZE);
+    let mut benchmark = Benchmark::new(program, |setting| {
+        let mut exchange = super::plan(setting, grid(setting.comm.peers(), setting.options)?)?;
+        exchange.on_passing = print_line;
+        Ok(Box::new(exchange))
+    });
+    let replaced = [
+        flags::MESSAGE_SIZE,
+        flags::SIZES,
+        flags::ITERATIONS,
+        flags::ADAPTIVE,
+        flags::PRECISION,
+        flags::MAX_TIME,
+    ];
+    benchmark.program = benchmark.program.without(&replaced);
+    benchmark.main()
+}
+
+fn grid(peers: &dyn Peers, options: &Options) -> Result<Option<Extents>> {
+    if options.has(GRID.long) {
+        return Ok(options.value(GRID));
+    }
+    alarm::doing("while waiting for the grid on the standard input", "");
+    let ask = || {
+        say("Enter dimension information (Nx Ny Nz Nt)\n");
+        read_grid(io::stdin().lock())
+    };
+    let Extents(extents) = peers.agree(if peers.rank() == 0 { ask() } else { Ok(Extents([1; 4])) })?;
+    Ok(Some(Extents(peers.share(0, extents))))
+}
+
+/// Stops at the line with the fourth word: a terminal's input has no end.
+fn read_grid(input: impl BufRead) -> Result<Extents> {
+    let (mut input, mut read) = (input.take(MOST_INPUT_BYTES), Vec::new());
+    while Extents::words(&String::from_utf8_lossy(&read)).len() < AXES.len()
+        && input.read_until(b'\n', &mut read).context("cannot read the standard input")? > 0
+    {}
+    let text = String::from_utf8_lossy(&read);
+    text.parse().map_err(|_| {
+        let start: String = text.trim().chars().take(40).collect();
+        let found = if start.is_empty() { "nothing".into() } else { format!("{start:?}") };
+        Error::new(format!(
+            "the standard input must hold the grid as four whole numbers from 1 up, and it holds {found}. \
+             Or give --grid X,Y,Z,T or --grid auto."
+        ))
+    })
+}
+
+fn print_line(comm: Comm, channels: usize, size: usize, seconds: f64) {
+    let latency = Figure::latency(channels as f64).of(seconds);
+    let bandwidth = Figure::bandwidth((channels * size) as f64).of(seconds);
+    // The misspelling is QMP's, and scripts may look for it.
+    say(&format!(
+        "QMP m{},n{}@{}: Sending using {channels} channels with memory size {size} yields {latency:.6} \
+         (mriro seconds) latency and bandwidth {bandwidth:.6} (MB/s)\n\n",
+        comm.rank(),
+        comm.size(),
+        machine::host_name(),
+    ));
+}
+
+/// In one write, which keeps the ranks' lines apart.
+fn say(text: &str) {
+    // There is nowhere to report that this fails.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_grid_however_it_is_laid_out() {
+        for text in ["1 1 2 3", "\u{feff}1 1 2 3\r\n", "\n\n1\n1\n\t2  3 \nmore\n", "1,1,2,3\n"] {
+            assert_eq!(read_grid(text.as_bytes()), Ok(Extents([1, 1, 2, 3])), "{text:?}");
+        }
+        for text in [&b""[..], b"1 1 2", b"1 1 2 0", b"1 1 2 -3", b"1 1 2 3 4", b"a b c d", b"\xff\xfe1\0"] {
+            assert!(read_grid(text).is_err(), "{text:?}");
+        }
+        assert!(read_grid(io::BufReader::new(io::repeat(b' '))).is_err());
+    }
+}

@@ -1,0 +1,117 @@
+//! Measures links with the calls of osu_latency and osu_bw.
+
+use osu_rs_common::element::Element;
+use osu_rs_common::measure::{self, Method, Operation};
+use osu_rs_common::memory::{Buffer, Memory};
+use osu_rs_common::options::Options;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::plan::{Buffers, Plan, Point};
+use osu_rs_common::validate::Checker;
+use osu_rs_common::{Error, Result, alarm};
+use osu_rs_harness::{Comm, Pair, device_advice};
+
+use super::cores::Apart;
+use super::link::{Costs, Link, METRICS, Metric};
+use super::schedule::Schedule;
+use crate::pairing::Pairing;
+use crate::ping_pong::PingPong;
+use crate::stream::Stream;
+
+/// A link, with the iterations that were timed for each metric.
+pub type Probed = (Link, [u64; 3]);
+
+/// The messages that are sent.
+pub struct Messages<'a> {
+    pub comm: Comm,
+    pub options: &'a Options,
+    /// For latency and for bandwidth.
+    pub sizes: [usize; 2],
+}
+
+impl Messages<'_> {
+    pub fn size(&self, metric: Metric) -> usize {
+        self.sizes[usize::from(metric != Metric::Latency)]
+    }
+
+    fn plan(&self, metric: Metric, pairing: Pairing) -> (Box<dyn Plan>, Point) {
+        let point = Point::new(self.options, Element::Char, self.size(metric));
+        match metric {
+            Metric::Latency => (Box::new(PingPong::paired(self.comm, pairing)), point),
+            _ => (Box::new(Stream::new(self.comm, pairing)), point),
+        }
+    }
+
+    /// What the send buffer and the receive buffer must each hold.
+    pub fn buffer_bytes(&self) -> Result<usize> {
+        let (plan, point) = self.plan(Metric::Outward, Pairing::with(0, true));
+        Ok(plan.needs(&if self.options.validation { point.for_checking() } else { point })?.send)
+    }
+}
+
+pub struct Probe<'a> {
+    pub messages: &'a Messages<'a>,
+    schedule: &'a Schedule,
+    buffers: [Buffer; 2],
+    advice: String,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(messages: &'a Messages, schedule: &'a Schedule, memory: &'static dyn Memory) -> Result<Self> {
+        let buffer = |filling| {
+            let buffer = Buffer::new(memory, messages.buffer_bytes()?)?;
+            buffer.span().set(filling).map(|()| buffer)
+        };
+        let advice = if memory.device().is_some() { device_advice() } else { String::new() };
+        Ok(Self { messages, schedule, buffers: [buffer(b'a')?, buffer(b'b')?], advice })
+    }
+
+    /// All ranks call this, each with its partner if it has one. Gives rank 0 the links.
+    pub fn turn(&self, partner: Option<usize>) -> Result<Vec<Probed>> {
+        let Messages { comm, options, .. } = *self.messages;
+        let outcome = partner.map(|peer| self.measure(peer)).transpose()?;
+        alarm::doing("while waiting for other pairs", "");
+        comm.meet_asleep(options.timeout);
+        let own = comm.peers().agree(outcome.transpose())?;
+        let own = partner.filter(|&peer| peer > comm.rank()).zip(own);
+        let all = comm.peers().collect(&own).into_iter().enumerate();
+        let link = |rank, (peer, (costs, iterations))| (Link::new([rank, peer], costs), iterations);
+        Ok(all.filter_map(|(rank, own)| Some(link(rank, own?))).collect())
+    }
+
+    /// The outer error is this rank's alone; the inner one is damaged data, which both know of.
+    fn measure(&self, peer: usize) -> Result<Result<(Costs, [u64; 3])>> {
+        let Messages { comm, options, .. } = *self.messages;
+        let pair = Pair { comm, peer };
+        alarm::doing(&format!("in the pair with {}, as it starts", self.schedule.name(peer)), "");
+        let _apart = Apart::new(&pair);
+        let mut checker = options.validation.then(|| Checker::new(Element::Char, None).of_rank(comm.rank()));
+        let (mut costs, mut iterations) = ([0.0; 3], [0; 3]);
+        for metric in METRICS {
+            let is_sender = metric.direction([0, 1])[0] == pair.rank();
+            let (plan, point) = self.messages.plan(metric, Pairing::with(peer, is_sender));
+            let method = Method::new(options, point.size);
+            let row =
+                measure::measure(&mut self.operation(plan.as_ref(), &point, &pair)?, &pair, &method)?.row;
+            (costs[metric as usize], iterations[metric as usize]) =
+                (metric.convert(row.value as f32), row.iterations);
+
+            let Some(checker) = &mut checker else { continue };
+            let mut operation = self.operation(plan.as_ref(), &point.for_checking(), &pair)?;
+            if let Some(account) = checker.check(&mut operation, &pair, point.size, row.iterations)? {
+                let [own, other] = [comm.rank(), peer].map(|rank| self.schedule.name(rank));
+                return Ok(Err(Error::new(format!("between {own} and {other}, {account}"))));
+            }
+        }
+        Ok(Ok((costs, iterations)))
+    }
+
+    fn operation<'p>(&'p self, plan: &'p dyn Plan, point: &Point, pair: &'p Pair) -> Result<Operation<'p>> {
+        let [send, receive] = self.buffers.each_ref().map(Buffer::span);
+        let (partner, memory) = (self.schedule.name(pair.peer), send.memory().name());
+        let doing = format!("in the pair with {partner}, at size {} on {memory} memory", point.size);
+        alarm::doing(&doing, &self.advice);
+        let needs = plan.needs(point)?;
+        let buffers = Buffers { send: send.part(0, needs.send), receive: receive.part(0, needs.receive) };
+        Ok(plan.operation(point, buffers)?.open(|| pair.barrier()))
+    }
+}
