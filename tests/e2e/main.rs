@@ -1,5 +1,6 @@
 //! End-to-end tests, one module a topic. `scripts/test` runs them; `docs/testing.md` says how to add one.
 
+mod accelerators;
 mod adaptive;
 mod buffers;
 mod collectives;
@@ -7,6 +8,7 @@ mod compare;
 mod contract;
 mod cuda;
 mod datatypes;
+mod device_modes;
 mod fabric;
 mod failures;
 mod figures;
@@ -26,3 +28,4 @@ mod suite;
 mod sweeps;
 mod usage;
 mod validation;
+mod xccl;

@@ -18,7 +18,12 @@ pub fn c_library(source: &str, file_name: &str) -> PathBuf {
 
 /// A shared library to preload over MPI's profiling interface; `source` as in [`c_library`].
 pub fn mpi_library(source: &str) -> PathBuf {
-    compile(&setup().mpicc, source, "libpreload.so", &["-shared", "-fPIC"])
+    named_mpi_library(source, "libpreload.so")
+}
+
+/// A library that uses MPI and is loaded by this name; `source` as in [`c_library`].
+pub fn named_mpi_library(source: &str, file_name: &str) -> PathBuf {
+    compile(&setup().mpicc, source, file_name, &["-shared", "-fPIC"])
 }
 
 /// An MPI program; `source` as in [`c_library`].

@@ -13,7 +13,7 @@ mod table;
 use std::io::Write;
 
 pub use cases::{assert_near, despite_noise, each, is_near};
-pub use compile::{c_library, c_program, faults_library, mpi_library};
+pub use compile::{c_library, c_program, faults_library, mpi_library, named_mpi_library};
 pub use job::{Job, Running};
 pub use outcome::{Call, Outcome};
 pub use setup::{Setup, can_name_hosts, on_path, program, repository, setup};

@@ -73,7 +73,7 @@ impl Accelerator {
     fn is_installed(self) -> bool {
         let exists = |node| Path::new(node).exists();
         match self {
-            Self::Cuda => exists("/dev/nvidiactl") || cuda::has_failing_device(),
+            Self::Cuda => exists("/dev/nvidiactl"),
             Self::Rocm => exists("/dev/kfd") && has_amd_compute_node(),
             _ => exists("/dev/davinci_manager"),
         }

@@ -92,14 +92,6 @@ pub(super) fn count() -> Result<usize> {
     Ok(count as usize)
 }
 
-/// Whether the driver, having failed, gave another reason than that there is no GPU for it.
-pub(super) fn has_failing_device() -> bool {
-    // SAFETY: the library is there, and the call has no precondition.
-    let start = |_| unsafe { code_of!(cuInit(0)) };
-    let code = load_library(&["libcuda.so.1"]).and_then(start);
-    code.is_ok_and(|code| !matches!(code, CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY))
-}
-
 pub(super) fn open(index: usize) -> Result<Box<dyn Driver>> {
     let (mut ordinal, mut context) = (0, ptr::null_mut());
     // SAFETY: `count` has started the driver, and each pointer is to a local of the stated length.

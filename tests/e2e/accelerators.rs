@@ -1,0 +1,147 @@
+//! Every back end: OpenACC on GCC's own runtime, the others on the stand-ins in `tests/c`.
+
+use rig::{Job, c_library, each, setup, skip, skipped};
+
+use crate::cuda::{has_real_card, with_stand_in};
+
+const FAMILIES: &str = "latency bibw allreduce ialltoall put_latency get_bw";
+
+/// One of the programs that `scripts/test` builds with the feature `rocm`.
+pub fn rocm_program(name: &str) -> Option<Job> {
+    let program = setup().programs.join("rocm").join(name);
+    if !program.exists() {
+        skipped("there is no build with the feature rocm; it needs libamdhip64-dev, and no -p");
+    }
+    program.exists().then(|| Job::of(program))
+}
+
+pub fn with_hip_stand_in(job: Job) -> Job {
+    job.preload(&c_library("hip.c", "libhip-stand-in.so"))
+}
+
+/// `osu_suite`, where it finds that accelerator.
+fn suite_on(accelerator: &str) -> Option<Job> {
+    match accelerator {
+        "cuda" => Some(with_stand_in(Job::new("osu_suite"))),
+        "rocm" => rocm_program("osu_suite").map(with_hip_stand_in),
+        "ascend" => Some(Job::new("osu_suite").library(&c_library("ascend.c", "libascendcl.so"))),
+        _ => Some(Job::new("osu_suite").env("ACC_DEVICE_TYPE", "host")),
+    }
+}
+
+mod once {
+    use super::*;
+
+    #[test]
+    fn each_back_end_validates_in_every_family() {
+        each(["cuda", "rocm", "ascend", "openacc"], |accelerator| {
+            let Some(job) = suite_on(accelerator) else { return };
+            let job = job.args(FAMILIES).args("-c --sizes 4,40004 -i 2 -x 1 -W 3 -d").arg(accelerator);
+            let run = job.keep_results().run().validates();
+            let suffix = accelerator.to_uppercase();
+            let run =
+                run.prints(&format!("# OSU MPI-{suffix} Latency")).prints(&format!("MPI_Put-{suffix} "));
+            assert_eq!(run.rows().len(), 12, "{run}");
+            assert!(run.runs().iter().all(|run| run["ranks"][1]["memory"] == accelerator));
+        });
+    }
+
+    #[test]
+    fn each_back_end_stages_for_an_mpi_that_cannot_reach_its_memory() {
+        each(["rocm", "ascend", "openacc"], |accelerator| {
+            let Some(job) = suite_on(accelerator) else { return };
+            let job = job.args(FAMILIES).args("--staged -c --sizes 100 -i 2 -x 1 -W 3 -d").arg(accelerator);
+            job.env("STAND_IN_OPAQUE", "1").run().validates().prints("staged");
+        });
+    }
+
+    #[test]
+    fn bare_positionals_find_the_card_and_choose_it_before_mpi_starts() {
+        if has_real_card() {
+            skip!("this machine has a GPU");
+        }
+        each([("rocm", "hipSetDevice"), ("ascend", "aclrtSetDevice")], |(accelerator, call)| {
+            let Some(job) = suite_on(accelerator) else { return };
+            let run = job.args("-m 8:8 -i 2 latency D D").run().succeeds();
+            let run = run.prints(&format!("# OSU MPI-{} Latency", accelerator.to_uppercase()));
+            let first = &run.calls_in(&format!("{accelerator}.1"))[0];
+            assert_eq!(first.to_string(), format!("{call} device=1 mpi_started=0"));
+        });
+    }
+
+    #[test]
+    fn openacc_on_the_host_says_so() {
+        suite_on("openacc").unwrap().args("latency -m 8:8 -i 2 -d openacc").run().succeeds().has_note("host");
+    }
+
+    #[test]
+    fn a_missing_device_too_little_memory_and_a_failing_call_end_the_job() {
+        let cases = [
+            ("cuda", "FAIL", "cuMemsetD8_v2:700", "cuMemsetD8_v2 failed with code 700"),
+            ("cuda", "FAIL", "cuModuleLoadData:222", "cuModuleLoadData failed with code 222"),
+            ("rocm", "DEVICES", "0", "ROCm finds no device"),
+            ("rocm", "BYTES", "1000", "not enough memory"),
+            ("rocm", "FAIL", "hipMalloc:2", "out of memory"),
+            ("rocm", "FAIL", "hipMemcpy:700", "hipMemcpy failed with code 700"),
+            ("ascend", "DEVICES", "0", "Ascend finds no device"),
+            ("ascend", "BYTES", "1000", "not enough memory"),
+            ("ascend", "FAIL", "aclrtMalloc:207001", "cannot allocate"),
+            ("ascend", "FAIL", "aclrtMemcpy:507899", "aclrtMemcpy failed with code 507899"),
+        ];
+        each(cases, |(accelerator, variable, value, cause)| {
+            let Some(job) = suite_on(accelerator) else { return };
+            let job = job.args("latency -c -m 64K:64K -i 2 -d").arg(accelerator);
+            job.env(&format!("STAND_IN_{variable}"), value).limit(20).run().fails(&[cause]);
+        });
+    }
+
+    #[test]
+    fn a_missing_library_or_function_is_named() {
+        if has_real_card() {
+            skip!("this machine has a GPU");
+        }
+        Job::new("osu_latency -d ascend").run().is_refused(&["no Ascend runtime", "libascendcl.so"]);
+        // Each stand-in under the other's name is a library that lacks every function.
+        let cases = [
+            ("cuda", "ascend.c", "libcuda.so.1", "cuInit"),
+            ("ascend", "cuda.c", "libascendcl.so", "aclInit"),
+        ];
+        each(cases, |(accelerator, source, file, function)| {
+            let job = Job::new("osu_latency -d").arg(accelerator).library(&c_library(source, file));
+            job.run().is_refused(&[&format!("lacks {function}")]);
+        });
+    }
+
+    #[test]
+    fn the_real_hip_runtime_finds_no_device() {
+        if has_real_card() {
+            skip!("this machine has a GPU");
+        }
+        let Some(job) = rocm_program("osu_suite") else { return };
+        job.args("latency -d rocm").run().is_refused(&["ROCm finds no device"]);
+    }
+
+    #[test]
+    fn a_host_run_loads_no_gpu_library() {
+        let job = with_stand_in(Job::new("osu_latency -c -m 8:8 -i 2")).env("LD_DEBUG", "files");
+        let run = job.env("LD_DEBUG_OUTPUT", "loaded").run().succeeds();
+        let logs = std::fs::read_dir(run.path(".")).unwrap().map(|entry| entry.unwrap().path());
+        let logs: String = logs.map(|log| std::fs::read_to_string(log).unwrap()).collect();
+        let ours: Vec<&str> =
+            logs.lines().filter(|line| line.contains(" by ") && line.contains("osu_latency")).collect();
+        assert!(ours.iter().any(|line| line.contains("libmpi")), "the loader's log names MPI:\n{logs}");
+        let is_gpu =
+            |line: &&&str| ["cuda", "hip", "ascend", "gomp", "ccl"].iter().any(|name| line.contains(name));
+        assert_eq!(ours.iter().find(is_gpu), None);
+    }
+
+    #[test]
+    fn damage_is_found_and_placed_with_and_without_kernels() {
+        each([("cuda", 0), ("cuda", 1_100_002), ("ascend", 1_100_002)], |(accelerator, offset)| {
+            let job = suite_on(accelerator).unwrap().args("latency -c --sizes 1100003 -i 1 -x 0 -u 0 -d");
+            let job =
+                job.arg(accelerator).fault(&format!("damage call=Recv rank=1 size=1100003 at={offset}"));
+            job.run().fails(&["rank 1", &format!("index {offset}:")]).prints("Fail");
+        });
+    }
+}

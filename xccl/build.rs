@@ -1,0 +1,3 @@
+fn main() {
+    osu_rs_build::link_mpi();
+}

@@ -1,0 +1,174 @@
+//! The six collectives: who sends what, and the call.
+
+use osu_rs_common::Result;
+use osu_rs_common::element::Element;
+use osu_rs_common::measure::{Flows, Operation, Pace};
+use osu_rs_common::memory::Span;
+use osu_rs_common::options::defaults::{self, LARGE_MESSAGE};
+use osu_rs_common::options::{Counts, Flag, Options, flags};
+use osu_rs_common::output::Layout;
+use osu_rs_common::pattern::Content;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::plan::{Buffers, Needs, Plan, Point};
+use osu_rs_common::program::Ranks;
+use osu_rs_harness::Benchmark;
+
+use crate::communicator::{Communicator, ROOT, Vector};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Allgather,
+    Allreduce,
+    Alltoall,
+    Broadcast,
+    Reduce,
+    ReduceScatter,
+}
+
+impl Kind {
+    fn is_sum(self) -> bool {
+        matches!(self, Self::Allreduce | Self::Reduce | Self::ReduceScatter)
+    }
+
+    /// OMB sums floats, and counts those in place of bytes to tell a large size.
+    fn defaults(self) -> Options {
+        let (usual, cut) = (defaults::collective(), LARGE_MESSAGE * Element::Float.bytes());
+        let moved = |counts: &Counts| Counts::split_at(cut, counts.at(1), counts.at(usize::MAX));
+        let (iterations, warmup) = (moved(&usual.iterations), moved(&usual.warmup));
+        if self.is_sum() {
+            Options { elements: vec![Element::Float], iterations, warmup, ..usual }
+        } else {
+            usual
+        }
+    }
+}
+
+const UNUSED_ARRAY_SIZE: Flag =
+    Flag { help: |_| "accepted as in OMB; has no effect".into(), ..flags::ARRAY_SIZE };
+
+pub fn benchmarks() -> [Benchmark; 6] {
+    let kinds = [
+        ("allgather", "Allgather", Kind::Allgather),
+        ("allreduce", "Allreduce", Kind::Allreduce),
+        ("alltoall", "All-to-All Personalized Exchange", Kind::Alltoall),
+        ("bcast", "Broadcast", Kind::Broadcast),
+        ("reduce", "Reduce", Kind::Reduce),
+        ("reduce_scatter", "Reduce_scatter", Kind::ReduceScatter),
+    ];
+    kinds.map(|(name, title, kind)| {
+        let program =
+            crate::program(name, &format!("{title} Latency Test"), Ranks::AtLeastTwo, kind.defaults());
+        let program = program.with(&[flags::FULL, UNUSED_ARRAY_SIZE, flags::START, flags::COLUMNS]);
+        crate::benchmark(program, move |xccl, options| Box::new(Collective { xccl, options, kind }))
+    })
+}
+
+struct Collective<'a> {
+    xccl: Communicator,
+    options: &'a Options,
+    kind: Kind,
+}
+
+/// What one rank sends and receives, in blocks of one length.
+struct Part {
+    sent: Vec<Content>,
+    received: Vec<Content>,
+    /// The bytes of a sent and of a received block.
+    blocks: [usize; 2],
+    /// The bytes that cross one link, by nccl-tests' reckoning of bus bandwidth.
+    bus_bytes: f64,
+}
+
+impl Collective<'_> {
+    fn part(&self, point: &Point) -> Part {
+        let (rank, ranks, whole) = (self.xccl.mpi.rank(), self.xccl.mpi.size(), point.payload());
+        let (others, share) = ((ranks - 1) as f64, point.count() / ranks);
+        let message = |from, block| Content::Message { from, block };
+        let from_all = |block| (0..ranks).map(|from| message(from, block)).collect();
+        let only_if = |condition: bool, content| Vec::from_iter(condition.then_some(content));
+        let (term, sum) =
+            (vec![Content::Term { rank, ranks, first: 0 }], |first| Content::Sum { ranks, first });
+        let (sent, received, bus_blocks) = match self.kind {
+            Kind::Allgather => (vec![message(rank, 0)], from_all(0), others),
+            Kind::Alltoall => ((0..ranks).map(|to| message(rank, to)).collect(), from_all(rank), others),
+            Kind::Broadcast => {
+                (only_if(rank == ROOT, message(ROOT, 0)), only_if(rank != ROOT, message(ROOT, 0)), 1.0)
+            }
+            Kind::Allreduce => (term, vec![sum(0)], 2.0 * others / ranks as f64),
+            Kind::Reduce => (term, only_if(rank == ROOT, sum(0)), 1.0),
+            Kind::ReduceScatter => (term, vec![sum(rank * share)], others),
+        };
+        let block = if self.kind == Kind::ReduceScatter { share * point.element.bytes() } else { whole };
+        Part { sent, received, blocks: [whole, block], bus_bytes: bus_blocks * block as f64 }
+    }
+
+    fn work<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Operation<'a> {
+        let (xccl, vector) = (&self.xccl, |span| Vector::new(span, point.element));
+        let (input, output) = (vector(buffers.send), vector(buffers.receive));
+        macro_rules! step {
+            ($name:literal, $call:expr) => {
+                Operation::new($name, move |_| {
+                    $call;
+                    xccl.wait();
+                })
+            };
+        }
+        match self.kind {
+            Kind::Allgather => step!("ncclAllGather", xccl.allgather(&input, &output)),
+            Kind::Allreduce => step!("ncclAllReduce", xccl.allreduce(&input, &output)),
+            Kind::Reduce => step!("ncclReduce", xccl.reduce(&input, &output)),
+            Kind::ReduceScatter => step!("ncclReduceScatter", xccl.reduce_scatter(&input, &output)),
+            Kind::Broadcast => {
+                let message = if xccl.mpi.rank() == ROOT { input } else { output };
+                step!("ncclBroadcast", xccl.broadcast(&message))
+            }
+            Kind::Alltoall => {
+                let block = |span: Span<'a>, peer| vector(span.part(peer * point.payload(), point.payload()));
+                let pair = |peer| (peer, block(buffers.send, peer), block(buffers.receive, peer));
+                let pairs: Vec<_> = (0..xccl.mpi.size()).map(pair).collect();
+                step!("ncclSend/ncclRecv", xccl.exchange(&pairs))
+            }
+        }
+    }
+}
+
+impl Plan for Collective<'_> {
+    fn layout(&self) -> Layout {
+        crate::layout(Layout::latency(self.options.full), &self.xccl, self.options)
+    }
+
+    fn title(&self, usual: String) -> Option<String> {
+        Some(usual.replacen("NCCL", self.xccl.library_name(), 1))
+    }
+
+    fn notes(&self, points: &[Point]) -> Vec<String> {
+        let moves_nothing = points.iter().any(|point| point.size > 0 && self.part(point).blocks[1] == 0);
+        let note = "where the vector has fewer elements than there are ranks, those rows move nothing";
+        Vec::from_iter(moves_nothing.then(|| note.into()))
+    }
+
+    fn element(&self, asked: Element) -> Option<Element> {
+        Some(if self.kind.is_sum() { asked.for_arithmetic() } else { asked })
+    }
+
+    fn needs(&self, point: &Point) -> Result<Needs> {
+        let Part { sent, received, blocks, .. } = self.part(point);
+        let needs =
+            Needs::new(blocks[0].saturating_mul(sent.len()), blocks[1].saturating_mul(received.len()));
+        Ok(Needs { filling: [1, 0], ..needs })
+    }
+
+    fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
+        let Part { sent, received, blocks, bus_bytes } = self.part(point);
+        let laid_out = |buffer: Span<'a>, block: usize, contents| -> Vec<_> {
+            buffer.chunks(block.max(1)).map(|(_, span)| span).zip(contents).collect()
+        };
+        let (sent, expected) =
+            (laid_out(buffers.send, blocks[0], sent), laid_out(buffers.receive, blocks[1], received));
+        Ok((self.work(point, buffers))
+            .pace(Pace::BARRIER_AFTER)
+            .bus_bytes(bus_bytes)
+            .open(|| self.xccl.mpi.barrier())
+            .flows(move |_| Flows { sent: sent.clone(), expected: expected.clone(), ..Flows::default() }))
+    }
+}

@@ -1,0 +1,128 @@
+//! osu_xccl_latency, osu_xccl_bw and osu_xccl_bibw.
+
+use osu_rs_common::Result;
+use osu_rs_common::element::Element;
+use osu_rs_common::measure::{Figure, Flows, Operation, Role};
+use osu_rs_common::memory::Span;
+use osu_rs_common::options::{Flag, Options, defaults, flags};
+use osu_rs_common::output::Layout;
+use osu_rs_common::pattern::Content;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::plan::{Buffers, Needs, Plan, Point, Slots};
+use osu_rs_common::program::Ranks;
+use osu_rs_harness::Benchmark;
+
+use crate::communicator::{Communicator, Vector};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Traffic {
+    PingPong,
+    OneWay,
+    TwoWay,
+}
+
+pub fn benchmarks() -> [Benchmark; 3] {
+    let benchmark = |name, title, traffic, defaults, own: &[Flag]| {
+        let program =
+            crate::program(name, title, Ranks::Two, defaults).with(&[flags::BUFFER_COUNT]).with(own);
+        crate::benchmark(program, move |xccl, options| Box::new(Pair { xccl, options, traffic }))
+    };
+    [
+        benchmark("latency", "Latency Test", Traffic::PingPong, defaults::latency(), &[]),
+        benchmark("bw", "Bandwidth Test", Traffic::OneWay, defaults::bandwidth(), &[flags::WINDOW]),
+        benchmark(
+            "bibw",
+            "Bi-Directional Bandwidth Test",
+            Traffic::TwoWay,
+            defaults::bandwidth(),
+            &[flags::WINDOW],
+        ),
+    ]
+}
+
+struct Pair<'a> {
+    xccl: Communicator,
+    options: &'a Options,
+    traffic: Traffic,
+}
+
+impl Pair<'_> {
+    /// The slots and the type of what this rank sends in an iteration.
+    fn lane(&self, rank: usize, point: &Point) -> (Slots, Element) {
+        if self.traffic == Traffic::OneWay && rank == 1 {
+            // The acknowledgement is one byte when timed, and one element when checked.
+            let element = if point.checking { point.element } else { Element::Char };
+            (Point { size: element.bytes(), element, ..point.clone() }.slots(1), element)
+        } else {
+            (point.slots(point.window), point.element)
+        }
+    }
+
+    fn work<'a>(&'a self, outgoing: Vec<Vector<'a>>, incoming: Vec<Vector<'a>>) -> Operation<'a> {
+        const CALLS: &str = "ncclSend/ncclRecv";
+        let (xccl, peer) = (&self.xccl, 1 - self.xccl.mpi.rank());
+        let pairs: Vec<_> = outgoing.iter().zip(&incoming).map(|(&out, &back)| (peer, out, back)).collect();
+        let send = move || outgoing.iter().for_each(|vector| xccl.send(vector, peer));
+        let receive = move || incoming.iter().for_each(|vector| xccl.receive(vector, peer));
+        macro_rules! step {
+            ($($call:expr),+) => { Operation::new(CALLS, move |_| { $($call;)+ }) };
+        }
+        match (self.traffic, xccl.mpi.rank()) {
+            (Traffic::PingPong, 0) => step!(send(), xccl.wait(), receive(), xccl.wait()),
+            (Traffic::PingPong, _) => step!(receive(), xccl.wait(), send(), xccl.wait()),
+            // As in OMB, the acknowledgement is waited for only with the next window.
+            (Traffic::OneWay, 0) => step!(send(), xccl.wait(), receive()),
+            (Traffic::OneWay, _) => step!(receive(), xccl.wait(), send()),
+            (Traffic::TwoWay, _) => step!(xccl.exchange(&pairs), xccl.wait()),
+        }
+    }
+}
+
+impl Plan for Pair<'_> {
+    fn layout(&self) -> Layout {
+        let columns = if self.traffic == Traffic::PingPong {
+            Layout::times("Latency (us)")
+        } else {
+            Layout::bandwidth()
+        };
+        let before_title = vec!["# Send Buffer on DEVICE (D) and Receive Buffer on DEVICE (D)".into()];
+        crate::layout(Layout { before_title, ..columns }, &self.xccl, self.options)
+    }
+
+    /// OMB prints none here.
+    fn title(&self, _: String) -> Option<String> {
+        None
+    }
+
+    fn needs(&self, point: &Point) -> Result<Needs> {
+        let rank = self.xccl.mpi.rank();
+        let [send, receive] = [rank, 1 - rank].map(|sender| self.lane(sender, point).0.bytes());
+        Ok(Needs { fresh: point.distinct_slots && !point.checking, ..Needs::new(send, receive) })
+    }
+
+    fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
+        let rank = self.xccl.mpi.rank();
+        let lane = |from, buffer: Span<'a>| {
+            let (slots, element) = self.lane(from, point);
+            let spans = slots.of(buffer);
+            let contents =
+                (0..slots.distinct()).map(|block| (spans[block], Content::Message { from, block }));
+            (spans.iter().map(|&span| Vector::new(span, element)).collect(), contents.collect::<Vec<_>>())
+        };
+        let [(outgoing, sent), (incoming, expected)] =
+            [lane(rank, buffers.send), lane(1 - rank, buffers.receive)];
+        let bytes = (point.window * point.payload()) as f64;
+        let figure = match self.traffic {
+            Traffic::PingPong => Figure::latency(2.0),
+            Traffic::OneWay => Figure::bandwidth(bytes),
+            Traffic::TwoWay => Figure::bandwidth(2.0 * bytes),
+        };
+        Ok((self.work(outgoing, incoming))
+            .figure(figure)
+            .role(Role::timer_if(rank == 0))
+            .messages(point.window)
+            .open(|| self.xccl.mpi.barrier())
+            .close(|| self.xccl.wait())
+            .flows(move |_| Flows { sent: sent.clone(), expected: expected.clone(), ..Flows::default() }))
+    }
+}
