@@ -21,7 +21,7 @@ target "a report of 1,000 files, each a case of its own, in seconds" "$(seconds_
 
 awk 'BEGIN {
     printf "{\"format\": 1, \"runs\": [{\"benchmark\": \"osu_pairs\", \"rows\": ["
-    for (rate = 0; rate < 2; rate++) for (a = 0; a < 1024; a++) for (b = a + 1; b < 1024; b++)
+    for (rate = 0; rate < 2; rate++) for (a = 0; a < 1024; a++) for (b = 0; b < 1024; b++) if (rate ? a != b : a < b)
         printf "%s{\"size\": 8, \"value\": %f, \"unit\": \"%s\", \"iterations\": 9, \"series\": \"%d-%d\", \"from\": %d, \"to\": %d}\n",
             rows++ ? "," : "", 1 + rand() ^ 30, rate ? "MB/s" : "us", a, b, a, b
     print "]}]}"

@@ -11,10 +11,12 @@ use osu_rs_common::stats::median;
 use crate::Result;
 use crate::analysis::{self, Analysis, Placement};
 use crate::study::Study;
+use crate::view::words::printable;
 
 const USUAL_LEAST: usize = 10;
 const USUAL_MOST: usize = 30;
 const USUAL_TIME: Duration = Duration::from_secs(10);
+const QUICK_TIME: Duration = Duration::from_secs(14);
 /// Replacing stops at this many rounds for each launch that is wanted.
 const PATIENCE: usize = 3;
 
@@ -29,34 +31,58 @@ pub fn run(
     let mut order: Vec<usize> = (first..study.cases.len()).collect();
     let mut random =
         fastrand::Rng::with_seed(study.comparison.as_ref().map_or(0, |comparison| comparison.seed));
-    let mut least = count.unwrap_or(USUAL_LEAST);
     let style =
         ProgressStyle::with_template("{bar:30} {pos}/{len} launches  {wide_msg}").expect("it is valid");
-    let bar = ProgressBar::new((least * order.len()) as u64).with_style(style);
-    let start = Instant::now();
+    let bar = ProgressBar::new((count.unwrap_or(USUAL_LEAST) * order.len()) as u64).with_style(style);
+    let (start, mut fewest) = (Instant::now(), 0);
 
     for round in 1.. {
         random.shuffle(&mut order);
         for &case in &order {
-            bar.set_message(crate::view::words::printable(&study.cases[case].label));
+            bar.set_message(printable(&study.cases[case].label));
             study.cases[case].launches.push(launch(case - first)?);
             bar.inc(1);
         }
         if round == 1 {
             check(study)?;
-            // Many rows need more launches before any verdict is possible; two more allow for an outlier.
-            least = count.unwrap_or_else(|| USUAL_LEAST.max(Analysis::of(study).fewest_launches() + 2));
+            fewest = Analysis::of(study).fewest_launches();
         }
-        let fitting = (USUAL_TIME.div_duration_f64(start.elapsed()) * round as f64) as usize;
-        let planned = if count.is_some() { least } else { fitting.min(USUAL_MOST).max(least) };
-        let lacking = least.saturating_sub(usable(study));
-        let rounds = planned.max(round + lacking).min(PATIENCE * least);
+        let progress =
+            Progress { round, usable: usable(study), fewest, round_time: start.elapsed() / round as u32 };
+        let rounds = progress.rounds(count);
         if round >= rounds {
             break;
         }
         bar.set_length((rounds * order.len()) as u64);
     }
     Ok(())
+}
+
+struct Progress {
+    round: usize,
+    usable: usize,
+    /// The fewest launches with which a verdict is possible.
+    fewest: usize,
+    round_time: Duration,
+}
+
+impl Progress {
+    /// How many rounds there will be in all, unless the placement changes again.
+    fn rounds(&self, count: Option<usize>) -> usize {
+        let to_reach = |wanted: usize| self.round + wanted.saturating_sub(self.usable);
+        if let Some(count) = count {
+            return to_reach(count).min(PATIENCE * count);
+        }
+        let fitting = |time: Duration| time.div_duration_f64(self.round_time) as usize;
+        // Two more than the fewest allow for an outlier.
+        let wanted = USUAL_LEAST.max(self.fewest + 2);
+        let rounds = to_reach(wanted).max(fitting(USUAL_TIME).min(USUAL_MOST)).min(PATIENCE * wanted);
+        // A quick comparison stays quick: it rather makes do with fewer replacements.
+        match fitting(QUICK_TIME) {
+            quick if quick >= wanted => rounds.min(quick.max(to_reach(self.fewest + 1))),
+            _ => rounds,
+        }
+    }
 }
 
 /// The launches that count, in the case with the fewest; of many benchmarks, in the median one.
@@ -98,6 +124,18 @@ mod tests {
         assert!(order.chunks(2).any(|round| round[0] != order[0]));
         assert_eq!(order, launched(1, None, |_, _| 0.05));
         assert_ne!(order, launched(2, None, |_, _| 0.05));
+    }
+
+    #[test]
+    fn the_clock_adds_rounds_to_quick_comparisons_and_limits_their_replacements() {
+        let rounds = |seconds, round, usable| {
+            Progress { round, usable, fewest: 6, round_time: Duration::from_secs_f64(seconds) }.rounds(None)
+        };
+        assert_eq!([rounds(0.1, 1, 1), rounds(0.5, 1, 1), rounds(60.0, 1, 1)], [30, 20, 10]);
+        assert_eq!(
+            [rounds(1.0, 10, 8), rounds(1.0, 14, 8), rounds(1.0, 14, 6), rounds(60.0, 14, 8)],
+            [12, 14, 15, 16]
+        );
     }
 
     #[test]

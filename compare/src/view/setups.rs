@@ -154,9 +154,7 @@ pub fn notes(analysis: &Analysis) -> Vec<String> {
             || analysis.sweeps.iter().flat_map(|sweep| &sweep.curves).flat_map(|c| c.points.values());
         if rows().any(|row| row.interval.is_none()) && points().any(|point| point.samples.len() < fewest) {
             let ratios = plural(analysis.ratio_count, "ratio");
-            notes.push(format!(
-                "Too few launches: a verdict on {ratios} takes {fewest} a side; osu_compare makes them."
-            ));
+            notes.push(format!("Too few launches: a verdict on {ratios} takes {fewest} a side."));
         }
         if rows().any(|row| row.interval.is_some()) && (study.comparison.is_none() || study.has_baseline()) {
             notes.push(
@@ -165,28 +163,30 @@ pub fn notes(analysis: &Analysis) -> Vec<String> {
             );
         }
     }
-    let mut remarks: Vec<(String, &str)> = Vec::new();
-    for case in &study.cases {
+    notes.extend(remarks(&study.cases));
+    notes
+}
+
+/// What the runs say of themselves, each text once, with the cases and benchmarks that it holds for.
+fn remarks(cases: &[Case]) -> Vec<String> {
+    let mut remarks: Vec<(String, &str, &str)> = Vec::new();
+    for case in cases {
         for run in case.launches.iter().flat_map(|launch| &launch.runs) {
-            let mut add = |text: String| remarks.push((text, &case.label));
-            run.setup.notes.iter().cloned().for_each(&mut add);
-            if let Some(reason) = &run.skipped {
-                add(format!("{} was skipped: {reason}", run.benchmark));
-            } else if run.partial {
-                add(format!("{} did not finish", run.benchmark));
-            }
-            if run.rows.iter().any(|row| row.validation == Some(Validation::Fail)) {
-                add(format!("{} delivered wrong data, so its figures mean nothing", run.benchmark));
-            }
+            let is_wrong = run.rows.iter().any(|row| row.validation == Some(Validation::Fail));
+            let texts = (run.setup.notes.iter().cloned())
+                .chain(run.skipped.as_ref().map(|reason| format!("skipped, as {reason}")))
+                .chain(run.partial.then(|| "did not finish".into()))
+                .chain(is_wrong.then(|| "delivered wrong data, so the figures mean nothing".into()));
+            remarks.extend(texts.map(|text| (text, &*case.label, &*run.benchmark)));
         }
     }
     let remarks = distinct(remarks);
-    for text in distinct(remarks.iter().map(|(text, _)| text)) {
-        let labels: Vec<&str> =
-            remarks.iter().filter(|remark| remark.0 == *text).map(|remark| remark.1).collect();
-        notes.push(format!("{}: {text}", some_of(&labels, 6)));
-    }
-    notes
+    let remark = |text: &String| {
+        let alike = || remarks.iter().filter(|remark| remark.0 == *text);
+        let (labels, names) = (distinct(alike().map(|r| r.1)), distinct(alike().map(|r| r.2)));
+        format!("{} in {}: {text}.", some_of(&names, 2), some_of(&labels, 6))
+    };
+    distinct(remarks.iter().map(|remark| &remark.0)).into_iter().map(remark).collect()
 }
 
 fn floor_notes(analysis: &Analysis) -> Vec<String> {
