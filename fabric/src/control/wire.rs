@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::gate::Key;
 
 /// Far above what the largest job sends.
-const MOST_BYTES: u32 = 256 << 20;
+const MOST_BYTES: u32 = 64 << 20;
 
 /// Who takes part in a round of sharing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,13 @@
 //! Copies to and from a pool that is mapped into this process.
 
 use std::hint::black_box;
+use std::ops::Range;
 use std::ptr;
 
 use osu_rs_common::Result;
+use osu_rs_common::measure::Work;
 use osu_rs_common::memory::{self, Span};
+use rayon::ThreadPool;
 
 use super::{Route, Site};
 use crate::device::{self, Copy};
@@ -50,8 +53,16 @@ fn on_host<'a>(to: Span<'a>, from: Span<'a>, layout: Layout) -> Route<'a> {
     // One long share for each thread: the C library bypasses the caches only for long copies.
     let count = threads.current_num_threads();
     let shares: Vec<Vec<Extent>> = (0..count).map(|index| layout.share(index, count).collect()).collect();
-    Route::new(format!("memcpy on {count} threads each"), move || {
-        threads.broadcast(|thread| shares[thread.index()].iter().for_each(copy));
-        Ok(())
-    })
+    let call = move |_| drop(threads.broadcast(|thread| shares[thread.index()].iter().for_each(copy)));
+    let work = Box::new(Within(threads, call));
+    Route { work, means: format!("memcpy on {count} threads each"), by_kernel: None, least_batch: 1 }
+}
+
+/// Work that runs on one of these threads, so that none has to be woken between two calls.
+struct Within<W>(&'static ThreadPool, W);
+
+impl<W: Work + Send> Work for Within<W> {
+    fn time(&mut self, calls: Range<u64>) -> f64 {
+        self.0.install(|| self.1.time(calls))
+    }
 }

@@ -61,11 +61,10 @@ impl Sdma {
         let own =
             Sides([map(site, &file)?, allocate(site.device, Side::Device, site.pool_bytes[Side::Device])?]);
         let (peer, pool) = (site.peer(), own[Side::Device]);
-        if peer == site.world.rank() {
+        if peer == site.world.rank() || site.settings.direction.is_some_and(|it| !it.is_remote) {
             return Ok(Self { own, peer_host: own[Side::Host], peer_device: None, export: None });
         }
-        let is_shared = !pool.is_empty() && site.settings.direction.is_none_or(|it| it.is_remote);
-        let card = site.device.filter(|_| is_shared).map(|device| device.card);
+        let card = site.device.filter(|_| !pool.is_empty()).map(|device| device.card);
         let export = card.map(|card| card.export(pool)).transpose()?;
         let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
         let offer =
