@@ -63,7 +63,7 @@ pub fn device_advice() -> String {
          even then its non-blocking reductions may take host buffers only"
     } else {
         "Use a build with GPU support, and set MPIR_CVAR_ENABLE_GPU=1 (MPICH), MPICH_GPU_SUPPORT_ENABLED=1 (Cray), \
-         MV2_USE_CUDA=1 (MVAPICH2) or I_MPI_OFFLOAD=1 (Intel)"
+         MVP_ENABLE_GPU=1 or MV2_USE_CUDA=1 (MVAPICH) or I_MPI_OFFLOAD=1 (Intel)"
     };
     format!(
         "This MPI seems not to be GPU-aware for this call. {cure}. Or add --staged, which copies through host memory."

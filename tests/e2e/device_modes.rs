@@ -51,11 +51,11 @@ mod once {
     #[test]
     fn staging_is_timed_and_is_said() {
         despite_noise(|| {
-            let job = on_cuda("osu_latency -d cuda --staged -m 8:8 -i 20 -x 1").keep_results();
+            let job = on_cuda("osu_latency -d cuda --staged -m 8:8 -i 20 -x 1 -z50").keep_results();
             let run = job.env("STAND_IN_DELAY", "cuMemcpy:1000").run().succeeds().has_note("staged");
             assert_parsers_can_read(&run);
             assert_eq!(run.runs()[0]["settings"]["staged"], "on");
-            assert_near(run.table().figures("Avg Latency(us)")[0], 2000.0, &run);
+            assert_near(run.table().figures("P50 Tail Lat(us)")[0], 2000.0, &run);
         });
     }
 
@@ -127,14 +127,14 @@ mod once {
     #[test]
     fn the_launch_correction_is_ombs_and_stands_beside_the_raw_time() {
         despite_noise(|| {
-            let job = on_cuda("osu_latency --sizes 8 -i 50 -x 1 MD MD").keep_results();
+            let job = on_cuda("osu_latency --sizes 8 -i 50 -x 1 -z50 MD MD").keep_results();
             let run = job.env("STAND_IN_DELAY", "cuLaunchKernel:200").run().succeeds();
             let row = &run.rows()[0];
             let figure = |value: &serde_json::Value| value.as_f64().unwrap_or_else(|| panic!("{row}"));
             // A round trip has four launches, and OMB takes off one for each side.
-            assert_near(figure(&row["figures"]["raw"]), 400.0, row);
-            assert_near(figure(&row["figures"]["launch_correction"]), 400.0, row);
-            assert_near(figure(&row["value"]), 200.0, row);
+            assert_near(figure(&row["launch_correction"]), 400.0, row);
+            assert_near(figure(&row["raw"]) - figure(&row["value"]), 200.0, row);
+            assert_near(figure(&row["samples"]["median"]), 200.0, row);
         });
     }
 

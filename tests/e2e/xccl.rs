@@ -67,11 +67,11 @@ mod once {
         ];
         each(cases, |(command, call, figure, bus_bandwidth)| {
             despite_noise(|| {
-                let job = on_nccl(command).args("-m 4096:4096 -i 20 -x 1").keep_results();
+                let job = on_nccl(command).args("-m 4096:4096 --adaptive --max-time 0.03").keep_results();
                 let row = &job.fault(&format!("delay us=1000 call={call}")).run().succeeds().rows()[0];
                 assert_near(row["value"].as_f64().unwrap(), figure, row);
                 if let Some(expected) = bus_bandwidth {
-                    assert_near(row["figures"]["bus_bandwidth"].as_f64().unwrap(), expected, row);
+                    assert_near(row["bus_bandwidth"].as_f64().unwrap(), expected, row);
                 }
             });
         });

@@ -5,11 +5,10 @@ use std::ptr;
 use super::driver::Kind;
 use super::kernels::Launch;
 use super::{Card, Memory, Span, Transit, card};
-use crate::{Error, Result, clock};
+use crate::{Error, Result, clock, stats};
 
 // OMB's constants.
 const MOST_REWRITTEN_BYTES: usize = 128 << 10;
-const WARMUP_LAUNCHES: u32 = 10;
 const TIMED_LAUNCHES: u32 = 1000;
 
 /// No processor has shorter cache lines.
@@ -81,11 +80,14 @@ impl Transit for Managed {
 }
 
 /// The seconds that touching so many bytes on the device costs before any byte is touched.
+///
+/// OMB takes the mean, in which one stall would be taken off every iteration.
 pub(super) fn launch_seconds(card: &Card, bytes: usize) -> Result<f64> {
-    // SAFETY: the kernel reaches no memory.
-    let run = |count| (0..count).try_for_each(|_| unsafe { card.run(&Launch::empty_touch(bytes)) });
-    run(WARMUP_LAUNCHES)?;
-    let start = clock::now();
-    run(TIMED_LAUNCHES)?;
-    Ok(clock::seconds_since(start) / f64::from(TIMED_LAUNCHES))
+    let launch = |_| {
+        let start = clock::now();
+        // SAFETY: the kernel reaches no memory.
+        unsafe { card.run(&Launch::empty_touch(bytes)) }.map(|()| clock::seconds_since(start))
+    };
+    let seconds: Vec<f64> = (0..TIMED_LAUNCHES).map(launch).collect::<Result<_>>()?;
+    Ok(stats::quantile(&stats::sorted(&seconds), 0.5))
 }
