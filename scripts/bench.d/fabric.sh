@@ -25,9 +25,9 @@ iperf() {
         awk '/receiver/ { print $(NF - 2) / 8000 }'
 }
 
-# perftest TEST CALLS: its sixth figure is the overall bandwidth in MiB/s.
+# perftest TEST COPIES IN_FLIGHT: its sixth figure is the overall bandwidth in MiB/s.
 perftest() {
-    against "ucx_perftest -p $PORT" "ucx_perftest 127.0.0.1 -p $PORT -t $1 -s $MIB -n $2 -w 10 -f" |
+    against "ucx_perftest -p $PORT" "ucx_perftest 127.0.0.1 -p $PORT -t $1 -s $MIB -n $2 -O $3 -w 10 -f" |
         awk '$1 ~ /^[0-9]+$/ { rate = $6 } END { print rate * 1048576 / 1e9 }'
 }
 
@@ -41,6 +41,16 @@ one_way() {
 beside_memcpy() {
     interleave "fabric -ot sdma -t all -ws 1 -s $2 -cc $3" "./memcpy ${*:2}"
     rate_targets "sdma over memcpy, $1" 0.95 for_both_directions
+}
+
+# beside_perftest TRANSPORT CALLS IN_FLIGHT
+beside_perftest() {
+    local test
+    export UCX_NET_DEVICES=lo UCX_TLS=$1
+    for test in h2rh:ucp_put_bw rh2h:ucp_get; do
+        interleave "one_way -ot host_rdma -t ${test%:*} -s $MIB -cc $2 -bs $3" "perftest ${test#*:} $(($2 * $3)) $3"
+        rate_targets "UCX $1 over ucx_perftest, $3 x 1 MiB" 0.95 for_both_directions
+    done
 }
 
 if is_chosen sdma; then
@@ -60,12 +70,7 @@ fi
 
 if is_chosen ucx; then
     apt_install ucx-utils iproute2
-    export UCX_NET_DEVICES=lo UCX_TLS
-    for path in posix:5000 tcp:300; do
-        UCX_TLS=${path%:*}
-        for test in h2rh:ucp_put_bw rh2h:ucp_get; do
-            interleave "one_way -ot host_rdma -t ${test%:*} -s $MIB -cc ${path#*:}" "perftest ${test#*:} ${path#*:}"
-            rate_targets "UCX $UCX_TLS over ucx_perftest, 1 MiB" 0.95 for_both_directions
-        done
-    done
+    beside_perftest posix 5000 1
+    beside_perftest tcp 200 1
+    beside_perftest tcp 25 8
 fi

@@ -12,7 +12,7 @@ use std::net::Ipv4Addr;
 use osu_rs_common::measure::Work;
 use osu_rs_common::memory::{Buffer, Host, Span};
 use osu_rs_common::peers::Peers;
-use osu_rs_common::{Context, Result};
+use osu_rs_common::{Context, Result, alarm};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -105,7 +105,10 @@ pub fn allocate(device: Option<Device>, side: Side, bytes: usize) -> Result<Span
         (Some(device), Side::Host) => device.card.pinned(),
         (Some(device), Side::Device) => device.card.memory(),
     };
-    let span = Box::leak(Box::new(Buffer::new(memory, bytes)?)).span();
-    // The first touch puts each page next to its owner.
-    span.set(0).map(|()| span)
+    touch(Box::leak(Box::new(Buffer::new(memory, bytes)?)).span())
+}
+
+/// The first touch puts each page next to its owner. It is slow enough that the watchdog must hear of it.
+fn touch(span: Span<'static>) -> Result<Span<'static>> {
+    span.chunks(64 << 20).try_for_each(|(_, piece)| piece.set(0).map(|()| alarm::beat())).map(|()| span)
 }

@@ -11,7 +11,7 @@ use osu_rs_common::peers::Peers;
 use osu_rs_common::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Route, Site, Transport, allocate, direct};
+use super::{Route, Site, Transport, allocate, direct, touch};
 use crate::control::gate;
 use crate::direction::{Direction, Side, Sides};
 use crate::layout::Layout;
@@ -45,13 +45,13 @@ fn create_file(bytes: usize) -> io::Result<(File, String)> {
     file.set_len(bytes as u64).map(|()| (file, name))
 }
 
-/// For good, and with every page present, so that no fault is timed.
+/// For good, and with every page present, so that no fault is timed. A pool's owner maps it first.
 fn map(site: &Site, file: &File) -> Result<Span<'static>> {
     let bytes = site.pool_bytes[Side::Host];
-    let map = MmapOptions::new().len(bytes).populate().map_raw(file);
+    let map = MmapOptions::new().len(bytes).map_raw(file);
     let map = mem::ManuallyDrop::new(map.context(format_args!("cannot map {bytes} bytes of shared memory"))?);
     // SAFETY: the mapping is never undone, and is reached only through spans.
-    let span = unsafe { Span::from_raw(&Host, map.as_mut_ptr(), bytes) };
+    let span = touch(unsafe { Span::from_raw(&Host, map.as_mut_ptr(), bytes) })?;
     site.device.map_or(Ok(()), |device| device.pin(span)).map(|()| span)
 }
 

@@ -111,7 +111,7 @@ impl Ucx {
             None => None,
         };
 
-        site.control.while_waiting(move || worker.progress());
+        site.control.while_waiting(move || while worker.progress() {});
         let offers = Sides::try_new(|side| pools[side].map(|pool| worker.offer(pool)).transpose())?;
         let (address, offers) = site.swap(&(worker.address()?, offers.0))?;
         let endpoint = worker.connect(&address).context(format_args!("cannot reach rank {}", site.peer()))?;

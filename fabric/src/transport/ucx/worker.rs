@@ -7,6 +7,7 @@ use std::{ptr, slice, thread};
 use osu_rs_common::memory::{Host, Span, load_library};
 use osu_rs_common::{Context, Result, bail};
 
+use super::super::touch;
 use super::api::{self, Api, EndpointParams, Handle, MapParams, RequestParams, Status};
 
 /// After so many fruitless polls a rank lets others have its core, which they may need to answer it.
@@ -132,7 +133,11 @@ impl Worker {
             self.check("describe its memory", (self.api.ucp_mem_query)(handle, &mut attributes))?;
             Span::from_raw(&Host, attributes.address.cast(), bytes)
         };
-        span.set(0).map(|()| Region { span, handle, params: RequestParams::within(handle, api::MEMORY_HOST) })
+        touch(span).map(|span| Region {
+            span,
+            handle,
+            params: RequestParams::within(handle, api::MEMORY_HOST),
+        })
     }
 
     /// The address and the key by which a peer reaches the region.
@@ -146,13 +151,16 @@ impl Worker {
         Ok((region.span.start().addr() as u64, key?))
     }
 
-    /// Without an RDMA adapter, a peer's copies advance only while this is called.
+    /// Returns whether anything happened. Without an RDMA adapter, a peer's copies advance only in this call.
     #[inline(always)]
-    pub fn progress(self) {
+    pub fn progress(self) -> bool {
         // SAFETY: the worker is live, and only the thread that made it has it.
-        if (0..POLLS_BEFORE_YIELDING).all(|_| unsafe { (self.api.ucp_worker_progress)(self.worker) } == 0) {
+        let poll = |_| unsafe { (self.api.ucp_worker_progress)(self.worker) } != 0;
+        let is_busy = (0..POLLS_BEFORE_YIELDING).any(poll);
+        if !is_busy {
             thread::yield_now();
         }
+        is_busy
     }
 
     /// `address` is what [`Self::address`] gave in the peer.
@@ -224,7 +232,7 @@ impl Endpoint {
             loop {
                 // SAFETY: the request is live until it is freed here.
                 match unsafe { (worker.api.ucp_request_check_status)(request) } {
-                    api::IN_PROGRESS => worker.progress(),
+                    api::IN_PROGRESS => _ = worker.progress(),
                     status => {
                         // SAFETY: the same.
                         unsafe { (worker.api.ucp_request_free)(request) };

@@ -2,6 +2,7 @@
 
 use rig::{assert_near, despite_noise, each};
 
+use crate::accelerators::{rocm_program, with_hip_stand_in};
 use crate::fabric::*;
 
 const HOST_POOL_DIRECTIONS: [&str; 5] = ["D2H", "H2RH", "D2RH", "RH2D", "RH2H"];
@@ -34,6 +35,16 @@ fn every_direction_verifies() {
         let job = over(path, &format!("-t all -cc 1 -ws {ranks} {shape} {flags}"));
         let run = with_card(job, vendor).run().succeeds().prints(&format!("# device: {vendor}, "));
         assert_verified(&run.stdout, directions, 0..ranks);
+    });
+}
+
+#[test]
+fn every_direction_verifies_on_rocm() {
+    let Some(job) = rocm_program("bm_perf_benchmark") else { return };
+    each(["sdma", "host_tcp"], |op_type| {
+        let job = job.clone().args("-bw -t all -ws 2 --accelerator rocm -ot").args(op_type).args(ODD_BLOCKS);
+        let run = with_hip_stand_in(job).direct().env("STAND_IN_OPAQUE", "1").run().succeeds();
+        assert_verified(&run.stdout, &ALL_DIRECTIONS, 0..2);
     });
 }
 
