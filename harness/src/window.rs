@@ -39,27 +39,43 @@ macro_rules! calls {
 }
 
 impl<'a> Window<'a> {
-    /// Exposes `bytes`: the library's own for [`WindowKind::Allocate`], and otherwise the buffer's first.
-    pub fn new(comm: Comm, kind: WindowKind, buffer: Span<'a>, bytes: usize) -> Self {
-        let (rank, size) = (comm.rank as c_int, bytes as MPI_Aint);
-        let (target, comm) = (1 - rank, comm.raw());
-        let mut memory = buffer.part(0, if kind == WindowKind::Allocate { 0 } else { bytes });
-        // SAFETY: each call writes its outputs, and the exposed memory outlives the window.
+    /// Exposes memory that the library allocates on the host.
+    pub fn allocate(comm: Comm, bytes: usize) -> Self {
+        let (size, mut start) = (bytes as MPI_Aint, std::ptr::null_mut::<u8>());
+        // SAFETY: the call writes both outputs, and the memory lasts as long as the window.
         unsafe {
-            let info = raw::RSMPI_INFO_NULL;
-            let raw = raw::output(|out| match kind {
-                WindowKind::Create => raw::MPI_Win_create(memory.address(), size, 1, info, comm, out),
-                WindowKind::Dynamic => raw::MPI_Win_create_dynamic(info, comm, out),
-                WindowKind::Allocate => {
-                    let start = raw::output(|start: *mut *mut u8| {
-                        raw::MPI_Win_allocate(size, 1, info, comm, start.cast(), out)
-                    });
-                    memory = Span::from_raw(&Host, start, bytes);
-                    0
-                }
-            });
-            failure::catch_window_errors(raw);
+            let (info, base) = (raw::RSMPI_INFO_NULL, (&raw mut start).cast());
+            let raw = raw::output(|out| raw::MPI_Win_allocate(size, 1, info, comm.raw(), base, out));
+            Self::adopt(comm, raw, WindowKind::Allocate, Span::from_raw(&Host, start, bytes))
+        }
+    }
 
+    pub fn create(comm: Comm, memory: Span<'a>) -> Self {
+        let (start, size) = (memory.address(), memory.len() as MPI_Aint);
+        // SAFETY: the call writes its output, and the memory outlives the window.
+        unsafe {
+            let raw =
+                raw::output(|out| raw::MPI_Win_create(start, size, 1, raw::RSMPI_INFO_NULL, comm.raw(), out));
+            Self::adopt(comm, raw, WindowKind::Create, memory)
+        }
+    }
+
+    pub fn create_dynamic(comm: Comm, memory: Span<'a>) -> Self {
+        // SAFETY: as in `create`.
+        unsafe {
+            let raw = raw::output(|out| raw::MPI_Win_create_dynamic(raw::RSMPI_INFO_NULL, comm.raw(), out));
+            Self::adopt(comm, raw, WindowKind::Dynamic, memory)
+        }
+    }
+
+    /// # Safety
+    /// The window is new, of this kind, and for this memory.
+    unsafe fn adopt(comm: Comm, raw: MPI_Win, kind: WindowKind, memory: Span<'a>) -> Self {
+        let (rank, size) = (comm.rank as c_int, memory.len() as MPI_Aint);
+        let (target, comm) = (1 - rank, comm.raw());
+        // SAFETY: the window is live, and each call writes its outputs.
+        unsafe {
+            failure::catch_window_errors(raw);
             let mut base: MPI_Aint = 0;
             if kind == WindowKind::Dynamic {
                 raw::MPI_Win_attach(raw, memory.address(), size);

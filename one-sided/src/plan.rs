@@ -1,5 +1,6 @@
 //! The window, buffers and table of a one-sided benchmark.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use osu_rs_common::element::Element;
@@ -21,6 +22,7 @@ pub struct OneSided<'s> {
     setting: Setting<'s>,
     kind: WindowKind,
     synchronisation: Synchronisation,
+    kept_window: OnceCell<Rc<Window<'static>>>,
 }
 
 impl<'s> OneSided<'s> {
@@ -29,7 +31,14 @@ impl<'s> OneSided<'s> {
         // MPI allocates on the host only.
         let needs_own_buffer = options.window_kind == WindowKind::Allocate && devices.accelerator().is_some();
         let kind = if needs_own_buffer { WindowKind::Create } else { options.window_kind };
-        let plan = Self { access, traffic, setting, kind, synchronisation: options.synchronisation };
+        let plan = Self {
+            access,
+            traffic,
+            setting,
+            kind,
+            synchronisation: options.synchronisation,
+            kept_window: OnceCell::new(),
+        };
         if options.elements.iter().all(|&asked| plan.element(asked).is_none()) {
             bail!(
                 "MPI_Compare_and_swap is not defined for {}; use -T mpi_char or -T mpi_int",
@@ -63,6 +72,23 @@ impl<'s> OneSided<'s> {
     fn window_bytes(&self, point: &Point) -> usize {
         let least = if self.access.is_on_one_element() { self.setting.options.sizes.largest() } else { 1 };
         self.covered(point).max(least)
+    }
+
+    fn window<'a>(&self, point: &Point, buffer: Span<'a>) -> Rc<Window<'a>> {
+        let Setting { comm, options, .. } = self.setting;
+        match self.kind {
+            WindowKind::Create => Rc::new(Window::create(comm, buffer)),
+            WindowKind::Dynamic => Rc::new(Window::create_dynamic(comm, buffer)),
+            // The library's pages take longer to get than an adaptive pass takes, so it gets them once.
+            WindowKind::Allocate if options.adaptive && options.memory_limit.is_none() => {
+                let largest =
+                    Point::new(options, Element::Char, options.sizes.largest().max(Element::Double.bytes()));
+                self.kept_window
+                    .get_or_init(|| Rc::new(Window::allocate(comm, self.window_bytes(&largest))))
+                    .clone()
+            }
+            WindowKind::Allocate => Rc::new(Window::allocate(comm, self.window_bytes(point))),
+        }
     }
 
     fn timed_calls<'a>(&self, point: &Point, origin: Origin<'a>, epochs: Epochs<'a>) -> Operation<'a> {
@@ -214,7 +240,7 @@ impl Plan for OneSided<'_> {
     fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
         let Self { access, traffic, synchronisation, setting: Setting { comm, .. }, .. } = *self;
         let rank = comm.rank();
-        let window = Rc::new(Window::new(comm, self.kind, buffers.receive, self.window_bytes(point)));
+        let window = self.window(point, buffers.receive);
         let (is_origin, is_target) = (self.is_origin(rank), self.is_origin(1 - rank));
         let exposed = window.memory().part(0, if is_target { self.covered(point) } else { 0 });
         if self.kind == WindowKind::Allocate {

@@ -223,5 +223,5 @@ impl Memory for Pinned {
         let _ = unsafe { self.0.free(Kind::Pinned, start.cast()) };
     }
 
-    super::used_like!(|_| Host);
+    crate::used_like!(|_| Host);
 }

@@ -44,7 +44,7 @@ impl Memory for Managed {
         self.home.map(|_| self as _)
     }
 
-    super::used_like!(|managed| managed.card);
+    crate::used_like!(|managed| managed.card);
 }
 
 impl Managed {

@@ -84,9 +84,10 @@ pub trait Memory: Sync {
 }
 
 /// The methods of a [`Memory`] that differs from another only in how it is allocated or sent.
+#[macro_export]
 macro_rules! used_like {
     (|$this:pat_param| $other:expr) => {
-        $crate::memory::used_like!(|$this| $other;
+        $crate::used_like!(|$this| $other;
             device() -> Option<$crate::results::Device>;
             is_on_card() -> bool;
             available() -> Result<u64>;
@@ -105,7 +106,6 @@ macro_rules! used_like {
         }
     )+};
 }
-use used_like;
 
 /// Work that a buffer needs on its way to or from the communication library, inside the timed interval.
 pub trait Transit: Sync {

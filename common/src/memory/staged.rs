@@ -28,7 +28,7 @@ impl Memory for Staged {
         Some(self)
     }
 
-    super::used_like!(|staged| staged.0);
+    crate::used_like!(|staged| staged.0);
 }
 
 impl Staged {

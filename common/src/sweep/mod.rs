@@ -187,7 +187,8 @@ impl<'a> Sweep<'a> {
             let mut operation = self.plan.operation(point, buffers)?;
             let pass = if point.checking { " while validating" } else { "" };
             alarm::doing(&format!("in {} {place}{pass}", operation.calls), self.advice(memory));
-            run(&mut operation)
+            // Dropping the operation may wait for the other ranks, which know nothing of this one's failure.
+            Ok(run(&mut operation).unwrap_or_else(Error::raise))
         })
     }
 

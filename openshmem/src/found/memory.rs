@@ -5,9 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use osu_rs_common::memory::{Host, Memory, Span};
-use osu_rs_common::pattern::Pattern;
-use osu_rs_common::results::Device;
-use osu_rs_common::{Result, bail};
+use osu_rs_common::{Result, bail, used_like};
 
 use super::shmem;
 
@@ -36,13 +34,7 @@ impl Memory for Symmetric {
         if matches!(self, Self::Heap) { "heap" } else { "global" }
     }
 
-    fn device(&self) -> Option<Device> {
-        None
-    }
-
-    fn available(&self) -> Result<u64> {
-        Host.available()
-    }
+    used_like!(|_| Host);
 
     fn allocate(&self, bytes: usize) -> Result<*mut u8> {
         let Self::Global { addresses, next } = self else {
@@ -70,29 +62,5 @@ impl Memory for Symmetric {
             // SAFETY: the caller passes what `allocate` returned.
             unsafe { shmem::shmem_free(start.cast()) };
         }
-    }
-
-    fn write(&self, span: Span, bytes: &[u8]) -> Result<()> {
-        Host.write(span, bytes)
-    }
-
-    fn read(&self, span: Span, bytes: &mut [u8]) -> Result<()> {
-        Host.read(span, bytes)
-    }
-
-    fn set(&self, span: Span, byte: u8) -> Result<()> {
-        Host.set(span, byte)
-    }
-
-    fn fill(&self, span: Span, pattern: &Pattern) -> Result<()> {
-        Host.fill(span, pattern)
-    }
-
-    fn first_difference(&self, span: Span, pattern: &Pattern) -> Result<Option<usize>> {
-        Host.first_difference(span, pattern)
-    }
-
-    fn evict(&self, spans: &[Span]) -> Result<()> {
-        Host.evict(spans)
     }
 }
