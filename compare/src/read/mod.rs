@@ -76,8 +76,10 @@ fn json(text: &str) -> Result<Contents> {
     let newer =
         |format| format!("it has format {format}, and this osu-rs reads up to {FORMAT}; use a newer one");
     let json: Json = serde_json::from_str(text).map_err(|error| {
-        match serde_json::from_str::<Version>(text).map(|version| version.format.and_then(|f| f.as_u64())) {
-            Ok(Some(format)) if format > FORMAT.into() => newer(format),
+        match serde_json::from_str::<Version>(text)
+            .map(|version| version.format.map(|format| format.as_u64()))
+        {
+            Ok(Some(Some(format))) if format > FORMAT.into() => newer(format),
             Ok(None) => FOREIGN.into(),
             _ if error.is_eof() => format!("the JSON is truncated: it breaks off at line {}", error.line()),
             _ => format!("the JSON is damaged: {error}"),

@@ -9,6 +9,8 @@ use crate::study::ROUNDING;
 /// A launch ends where a table comes that it already has.
 pub fn launches(text: &str) -> Result<Vec<Results>> {
     let mut tables: Vec<Table> = Vec::new();
+    // Tables come pasted from web pages too.
+    let text = &text.replace('\u{a0}', " ");
     // Lines end in CR where a terminal or a progress bar had a hand in the log.
     let lines =
         text.lines().zip(1..).flat_map(|(line, number)| line.split('\r').map(move |line| (line, number)));
@@ -258,6 +260,7 @@ mod tests {
             LATENCY.replace('\n', "\r\n"),
             LATENCY.replace('\n', "\n\n"),
             LATENCY.replace("   ", "\t"),
+            LATENCY.replace(' ', "\u{a0}"),
             LATENCY.to_lowercase(),
             format!("\u{feff}{}", LATENCY.trim()),
             format!(

@@ -6,6 +6,7 @@ pub mod csv;
 mod document;
 mod heat_map;
 mod image;
+mod notes;
 mod original;
 mod page;
 mod plot;

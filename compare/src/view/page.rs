@@ -14,17 +14,24 @@ use crate::analysis::gate::Gate;
 /// With more cases than this, what is said of each is folded away.
 const MOST_CASES_IN_VIEW: usize = 12;
 
-/// In words for one sweep, and as a table for many.
+/// In words for one sweep, and in counts for many.
 pub fn summary(analysis: &Analysis) -> Vec<Block> {
     match verdicts::summaries(analysis).as_mut_slice() {
         _ if analysis.ratio_count == 0 => Vec::new(),
         [only] => vec![Block::List(std::mem::take(only))],
-        _ => vec![Block::Table(verdicts::overview(analysis))],
+        _ => vec![Block::List(verdicts::totals(analysis))],
+    }
+}
+
+fn overview(analysis: &Analysis) -> Vec<Block> {
+    match analysis.sweeps.len() > 1 && analysis.ratio_count > 0 {
+        true => vec![Block::Heading(2, "By benchmark".into()), Block::Table(verdicts::overview(analysis))],
+        false => Vec::new(),
     }
 }
 
 pub fn notes(analysis: &Analysis) -> Vec<Block> {
-    let notes = setups::notes(analysis);
+    let notes = super::notes::of(analysis);
     if notes.is_empty() { Vec::new() } else { vec![Block::Heading(2, "Notes".into()), Block::List(notes)] }
 }
 
@@ -54,6 +61,7 @@ fn gate_line(gate: Option<&Gate>) -> Option<Block> {
 pub fn terminal(analysis: &Analysis, gate: Option<&Gate>) -> String {
     let mut blocks = setups::brief(analysis);
     blocks.extend(figures(analysis));
+    blocks.extend(overview(analysis));
     blocks.extend(notes(analysis));
     if analysis.ratio_count > 0 {
         blocks.push(Block::Heading(2, "Summary".into()));
@@ -68,6 +76,7 @@ pub fn markdown(analysis: &Analysis, gate: Option<&Gate>) -> String {
     blocks.extend(gate_line(gate));
     blocks.extend(summary(analysis));
     blocks.extend(notes(analysis));
+    blocks.extend(overview(analysis));
     blocks.push(Block::Folded("Figures".into(), figures(analysis)));
     blocks.push(Block::Folded("Set-up".into(), setups::tables(analysis)));
     document::markdown(&blocks)
@@ -114,6 +123,7 @@ pub fn html(analysis: &Analysis) -> Result<String> {
     let mut blocks = vec![Block::Heading(1, title(analysis))];
     blocks.extend(folded("Verdicts", summary(analysis)));
     blocks.extend(notes(analysis));
+    blocks.extend(folded("By benchmark", overview(analysis)));
     let sections: Result<Vec<Vec<Block>>> = charts::sections(analysis).par_iter().map(section).collect();
     blocks.extend(sections?.into_iter().flatten());
     for matrix in Matrix::all(analysis.study) {

@@ -1,12 +1,12 @@
 //! What each case ran on, and what differed between them.
 
-use osu_rs_common::results::{Rank, Run, Validation};
+use osu_rs_common::results::{Rank, Run};
 use osu_rs_common::stats::median;
 
 use super::document::{Block, Table};
 use super::original::flags_of;
 use super::words::{distinct, figure, plural, some_of};
-use crate::analysis::{Analysis, Placement};
+use crate::analysis::Analysis;
 use crate::study::Case;
 
 const MOST_COLUMNS: usize = 3;
@@ -138,99 +138,4 @@ pub fn tables(analysis: &Analysis) -> Vec<Block> {
         }));
     }
     blocks
-}
-
-/// All that could make the figures mislead.
-pub fn notes(analysis: &Analysis) -> Vec<String> {
-    let study = analysis.study;
-    let mut notes = floor_notes(analysis);
-    if study.partial {
-        notes.push("The comparison was cut short.".into());
-    }
-    if analysis.ratio_count > 0 {
-        let fewest = analysis.fewest_launches();
-        let rows = || analysis.each_contrast().flat_map(|(_, contrast)| &contrast.rows);
-        let points =
-            || analysis.sweeps.iter().flat_map(|sweep| &sweep.curves).flat_map(|c| c.points.values());
-        if rows().any(|row| row.interval.is_none()) && points().any(|point| point.samples.len() < fewest) {
-            let ratios = plural(analysis.ratio_count, "ratio");
-            notes.push(format!("Too few launches: a verdict on {ratios} takes {fewest} a side."));
-        }
-        if rows().any(|row| row.interval.is_some()) && (study.comparison.is_none() || study.has_baseline()) {
-            notes.push(
-                "The cases did not run in turn, so a change in the machine would look like a difference."
-                    .into(),
-            );
-        }
-    }
-    notes.extend(remarks(&study.cases));
-    notes
-}
-
-/// What the runs say of themselves, each text once, with the cases and benchmarks that it holds for.
-fn remarks(cases: &[Case]) -> Vec<String> {
-    let mut remarks: Vec<(String, &str, &str)> = Vec::new();
-    for case in cases {
-        for run in case.launches.iter().flat_map(|launch| &launch.runs) {
-            let is_wrong = run.rows.iter().any(|row| row.validation == Some(Validation::Fail));
-            let texts = (run.setup.notes.iter().cloned())
-                .chain(run.skipped.as_ref().map(|reason| format!("skipped, as {reason}")))
-                .chain(run.partial.then(|| "did not finish".into()))
-                .chain(is_wrong.then(|| "delivered wrong data, so the figures mean nothing".into()));
-            remarks.extend(texts.map(|text| (text, &*case.label, &*run.benchmark)));
-        }
-    }
-    let remarks = distinct(remarks);
-    let remark = |text: &String| {
-        let alike = || remarks.iter().filter(|remark| remark.0 == *text);
-        let (labels, names) = (distinct(alike().map(|r| r.1)), distinct(alike().map(|r| r.2)));
-        format!("{} in {}: {text}.", some_of(&names, 2), some_of(&labels, 6))
-    };
-    distinct(remarks.iter().map(|remark| &remark.0)).into_iter().map(remark).collect()
-}
-
-fn floor_notes(analysis: &Analysis) -> Vec<String> {
-    let (mut set_aside, mut total, mut floors) = (0, 0, Vec::new());
-    let (mut differing, mut unsettled) = (Vec::new(), Vec::new());
-    for benchmark in &analysis.benchmarks {
-        let runs = || benchmark.runs.iter().flatten();
-        match benchmark.placement {
-            Placement::Matched { typical, .. } => {
-                set_aside += runs().filter(|run| !benchmark.placement.keeps(run)).count();
-                total += runs().count();
-                floors.push(typical);
-            }
-            Placement::Differs => differing.push(&benchmark.name),
-            Placement::Unsettled => unsettled.push(&benchmark.name),
-            Placement::Unknown => {}
-        }
-    }
-    let mut notes = Vec::new();
-    if set_aside > 0 {
-        let replaced =
-            if analysis.study.comparison.is_some() { "set aside and replaced" } else { "set aside" };
-        notes.push(match analysis.benchmarks.len() {
-            1 => format!(
-                "The placement changed in {set_aside} of {total} launches, which were {replaced}. The figures are for a \
-                 floor of {} us.",
-                figure(median(&floors))
-            ),
-            _ => format!(
-                "The placement changed in {set_aside} of {total} runs, which were {replaced}. Each benchmark's figures \
-                 are for one floor."
-            ),
-        });
-    }
-    if !differing.is_empty() {
-        notes.push(format!(
-            "The cases always differ in floor ({}): their ranks sit on other cores or hardware, and that is part of any \
-             difference.",
-            some_of(&distinct(differing), 3)
-        ));
-    }
-    if !unsettled.is_empty() {
-        let names = some_of(&distinct(unsettled), 3);
-        notes.push(format!("The floor kept changing ({names}), so the figures mix several placements."));
-    }
-    notes
 }

@@ -1,5 +1,7 @@
 //! Figures and verdicts as tables and sentences.
 
+use osu_rs_common::stats::sorted;
+
 use super::document::{Block, Table};
 use super::words::{self, distinct, figure, is_sizeless, plural};
 use crate::analysis::{Analysis, Contrast, Curve, Judged, MARGIN, Sweep, Verdict, winners};
@@ -68,6 +70,13 @@ fn count(rows: &[Judged], verdict: Verdict) -> usize {
     rows.iter().filter(|row| row.verdict == verdict).count()
 }
 
+/// Such as "1.20 to 1.31".
+fn extremes(ratios: impl Iterator<Item = f64>) -> String {
+    let ratios = sorted(&ratios.collect::<Vec<_>>());
+    let ends = [ratios.first(), ratios.last()].into_iter().flatten();
+    distinct(ends.map(|end| format!("{end:.2}"))).join(" to ")
+}
+
 /// Such as "b against a: 1.20 to 1.31 times slower from 1 B to 4 KiB; undecided at 2 sizes."
 fn sentence(analysis: &Analysis, sweep: &Sweep, contrast: &Contrast) -> String {
     let mut clauses = Vec::new();
@@ -77,8 +86,7 @@ fn sentence(analysis: &Analysis, sweep: &Sweep, contrast: &Contrast) -> String {
             continue;
         }
         let factors = stretch.iter().filter_map(|row| row.ratio).map(|ratio| ratio.max(1.0 / ratio));
-        let (least, most) = factors.fold((f64::MAX, 0.0), |(least, most), f| (f.min(least), f.max(most)));
-        let factor = distinct([format!("{least:.2}"), format!("{most:.2}")]).join(" to ");
+        let factor = extremes(factors);
         let sizes = words::sizes([stretch[0].size, stretch[stretch.len() - 1].size]);
         let place = if is_sizeless(sweep) { String::new() } else { format!(" {sizes}") };
         clauses.push(format!("{factor} times {}{place}", words::verdict(verdict)));
@@ -97,12 +105,7 @@ fn sentence(analysis: &Analysis, sweep: &Sweep, contrast: &Contrast) -> String {
             count => clauses.push(format!("{text} at {}", plural(count, "size"))),
         }
     }
-    format!(
-        "{} against {}: {}.",
-        analysis.label(contrast.case),
-        analysis.label(contrast.reference),
-        clauses.join("; ")
-    )
+    format!("{}: {}.", against(analysis, (contrast.reference, contrast.case)), clauses.join("; "))
 }
 
 /// For each sweep, its verdicts in words, and among many cases the best for each range of sizes.
@@ -129,24 +132,50 @@ pub fn summaries(analysis: &Analysis) -> Vec<Vec<String>> {
     summaries
 }
 
-/// Of many sweeps: a row for each and a column for each later case, with the counts of its verdicts.
+/// Such as "3 slower, 1 undecided".
+fn tally<'a>(contrasts: impl Iterator<Item = &'a Contrast> + Clone) -> String {
+    let verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Undecided, Verdict::Missing];
+    let total = |verdict| contrasts.clone().map(|contrast| count(&contrast.rows, verdict)).sum::<usize>();
+    let found = verdicts.into_iter().filter(|&verdict| total(verdict) > 0);
+    found
+        .map(|verdict| format!("{} {}", total(verdict), words::verdict(verdict)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// The reference and the case of each contrast, once.
+fn pairings(analysis: &Analysis) -> Vec<(usize, usize)> {
+    distinct(analysis.each_contrast().map(|(_, contrast)| (contrast.reference, contrast.case)))
+}
+
+fn against(analysis: &Analysis, (reference, case): (usize, usize)) -> String {
+    format!("{} against {}", analysis.label(case), analysis.label(reference))
+}
+
+/// The verdicts of all sweeps, counted.
+pub fn totals(analysis: &Analysis) -> Vec<String> {
+    let total = |pairing: (usize, usize)| {
+        let contrasts = analysis.contrasts.iter().flatten().filter(move |c| (c.reference, c.case) == pairing);
+        format!("{}, in rows: {}.", against(analysis, pairing), tally(contrasts))
+    };
+    pairings(analysis).into_iter().map(total).collect()
+}
+
+/// A row for each sweep and a column for each later case, with its verdicts and its least and greatest ratio.
 pub fn overview(analysis: &Analysis) -> Table {
-    let cases = distinct(analysis.each_contrast().map(|(_, contrast)| contrast.case));
-    let tally = |contrast: &Contrast| {
-        let verdicts =
-            [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Undecided, Verdict::Missing];
-        let counts = verdicts.map(|verdict| (count(&contrast.rows, verdict), words::verdict(verdict)));
-        let found =
-            counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
-        found.collect::<Vec<_>>().join(", ")
+    let pairings = pairings(analysis);
+    let cell = |contrast: &Contrast| {
+        let ratios = extremes(contrast.rows.iter().filter_map(|row| row.ratio));
+        format!("{} ({ratios})", tally([contrast].into_iter()))
     };
     let rows = analysis.sweeps.iter().zip(&analysis.contrasts).map(|(sweep, contrasts)| {
-        let cell = |case: &usize| contrasts.iter().find(|c| c.case == *case).map_or("-".into(), tally);
-        let reference = analysis.label(sweep.curves[0].case).to_owned();
-        [title(analysis, sweep), reference].into_iter().chain(cases.iter().map(cell)).collect()
+        let cell = |pairing: &_| {
+            contrasts.iter().find(|c| (c.reference, c.case) == *pairing).map_or("-".into(), cell)
+        };
+        [title(analysis, sweep)].into_iter().chain(pairings.iter().map(cell)).collect()
     });
-    let labels = cases.iter().map(|&case| analysis.label(case));
-    let header = ["Benchmark", "Against"].into_iter().chain(labels).map(String::from).collect();
+    let columns = pairings.iter().map(|&pairing| against(analysis, pairing) + " (ratios)");
+    let header = ["Benchmark".into()].into_iter().chain(columns).collect();
     Table { header, rows: rows.collect(), numeric: 0..0, linked: true }
 }
 

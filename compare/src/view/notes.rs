@@ -1,0 +1,151 @@
+//! All that could make the figures mislead.
+
+use osu_rs_common::results::{Run, Validation};
+use osu_rs_common::stats::median;
+
+use super::words::{distinct, figure, plural, some_of};
+use crate::analysis::{Analysis, Benchmark, Placement};
+use crate::study::Case;
+
+pub fn of(analysis: &Analysis) -> Vec<String> {
+    let study = analysis.study;
+    let mut notes = floor_notes(analysis);
+    if study.partial {
+        notes.push("The comparison was cut short.".into());
+    }
+    if analysis.ratio_count > 0 {
+        let fewest = analysis.fewest_launches();
+        let rows = || analysis.each_contrast().flat_map(|(_, contrast)| &contrast.rows);
+        let points =
+            || analysis.sweeps.iter().flat_map(|sweep| &sweep.curves).flat_map(|c| c.points.values());
+        if rows().any(|row| row.interval.is_none()) && points().any(|point| point.samples.len() < fewest) {
+            let ratios = plural(analysis.ratio_count, "ratio");
+            notes.push(format!("Too few launches: a verdict on {ratios} takes {fewest} a side."));
+        }
+        if rows().any(|row| row.interval.is_some()) && (study.comparison.is_none() || study.has_baseline()) {
+            notes.push(
+                "The cases did not run in turn, so a change in the machine would look like a difference."
+                    .into(),
+            );
+        }
+    }
+    notes.extend(remarks(&study.cases));
+    notes
+}
+
+/// What the runs say of themselves, each text once, with the cases and benchmarks that it holds for.
+fn remarks(cases: &[Case]) -> Vec<String> {
+    let mut remarks: Vec<(String, &str, &str)> = Vec::new();
+    for case in cases {
+        for run in case.launches.iter().flat_map(|launch| &launch.runs) {
+            let is_wrong = run.rows.iter().any(|row| row.validation == Some(Validation::Fail));
+            let texts = (run.setup.notes.iter().cloned())
+                .chain(run.skipped.as_ref().map(|reason| format!("skipped, as {reason}")))
+                .chain(run.partial.then(|| "did not finish".into()))
+                .chain(is_wrong.then(|| "delivered wrong data, so the figures mean nothing".into()));
+            remarks.extend(texts.map(|text| (text, &*case.label, &*run.benchmark)));
+        }
+    }
+    let remarks = distinct(remarks);
+    let remark = |text: &String| {
+        let alike = || remarks.iter().filter(|remark| remark.0 == *text);
+        let (labels, names) = (distinct(alike().map(|r| r.1)), distinct(alike().map(|r| r.2)));
+        format!("{} in {}: {text}.", some_of(&names, 2), some_of(&labels, 6))
+    };
+    distinct(remarks.iter().map(|remark| &remark.0)).into_iter().map(remark).collect()
+}
+
+/// The cases whose first two ranks were on one node and mostly got no floor, in a benchmark that takes one.
+fn lacking_floors<'a>(benchmark: &'a Benchmark) -> impl Iterator<Item = usize> + 'a {
+    let takes_one = benchmark.runs.iter().flatten().any(|run| run.floor.is_some());
+    let lacks =
+        |run: &&&Run| run.floor.is_none() && matches!(&run.setup.ranks[..], [a, b, ..] if a.host == b.host);
+    let cases = benchmark.cases.iter().zip(&benchmark.runs);
+    cases
+        .filter(move |(_, runs)| takes_one && 2 * runs.iter().filter(lacks).count() > runs.len())
+        .map(|(&case, _)| case)
+}
+
+fn floor_notes(analysis: &Analysis) -> Vec<String> {
+    let (mut set_aside, mut total, mut floors) = (0, 0, Vec::new());
+    let (mut differing, mut unsettled, mut crowded) = (Vec::new(), Vec::new(), Vec::new());
+    for benchmark in &analysis.benchmarks {
+        let runs = || benchmark.runs.iter().flatten();
+        match benchmark.placement {
+            Placement::Matched { typical, .. } => {
+                set_aside += runs().filter(|run| !benchmark.placement.keeps(run)).count();
+                total += runs().count();
+                floors.push(typical);
+            }
+            Placement::Differs => differing.push(&benchmark.name),
+            Placement::Unsettled => unsettled.push(&benchmark.name),
+            Placement::Unknown => crowded.extend(lacking_floors(benchmark).map(|case| analysis.label(case))),
+        }
+    }
+    let mut notes = Vec::new();
+    if set_aside > 0 {
+        let replaced =
+            if analysis.study.comparison.is_some() { "set aside and replaced" } else { "set aside" };
+        notes.push(match analysis.benchmarks.len() {
+            1 => format!(
+                "The placement changed in {set_aside} of {total} launches, which were {replaced}. The figures are for a \
+                 floor of {} us.",
+                figure(median(&floors))
+            ),
+            _ => format!(
+                "The placement changed in {set_aside} of {total} runs, which were {replaced}. Each benchmark's figures \
+                 are for one floor."
+            ),
+        });
+    }
+    if !differing.is_empty() {
+        notes.push(format!(
+            "The cases always differ in floor ({}): their ranks sit on other cores or hardware, and that is part of any \
+             difference.",
+            some_of(&distinct(differing), 3)
+        ));
+    }
+    if !crowded.is_empty() {
+        notes.push(format!(
+            "No floor could be taken in {}: ranks 0 and 1 seem to have shared one core, which ruins the figures. Bind \
+             them to cores, and keep the machine idle.",
+            some_of(&distinct(crowded), 3)
+        ));
+    }
+    if !unsettled.is_empty() {
+        let names = some_of(&distinct(unsettled), 3);
+        notes.push(format!("The floor kept changing ({names}), so the figures mix several placements."));
+    }
+    notes
+}
+
+#[cfg(test)]
+mod tests {
+    use osu_rs_common::results::Rank;
+
+    use super::*;
+    use crate::synthetic::{launch, study};
+
+    #[test]
+    fn each_kind_of_placement_has_its_note() {
+        type Floors = fn(usize, usize) -> Option<f64>;
+        let cases: [(Floors, &str); 4] = [
+            (
+                |case, round| Some(if (case, round) == (1, 3) { 0.26 } else { 0.05 }),
+                "changed in 1 of 20 launches",
+            ),
+            (|case, _| Some([0.05, 0.26][case]), "always differ in floor"),
+            (|_, round| Some(2f64.powi(round as i32)), "kept changing"),
+            (|case, _| [Some(0.05), None][case], "No floor could be taken in b"),
+        ];
+        for (floor, text) in cases {
+            let study = study(2, 10, |case, round| {
+                let mut launch = launch([1.0], floor(case, round).map(|floor| [floor; 2]));
+                launch.runs[0].setup.ranks = vec![Rank::default(); 2];
+                launch
+            });
+            let notes = of(&Analysis::of(&study));
+            assert!(notes.len() == 1 && notes[0].contains(text), "{notes:?}");
+        }
+    }
+}
