@@ -18,7 +18,7 @@ const ROUND_TRIPS: u64 = 32;
 const PATIENCE_SECONDS: f64 = 0.05;
 
 /// The one-way time in microseconds, on rank 0, unless the two cannot share memory or keep their cores.
-pub(crate) fn measure(peers: &dyn Peers) -> Option<f64> {
+pub fn measure(peers: &dyn Peers) -> Option<f64> {
     // An anonymous file leaves nothing behind, however the job ends.
     let name = format!("osu-rs-floor-{}-{}", process::id(), clock::now());
     let created = if peers.rank() == 0 { create(&name) } else { None };

@@ -76,6 +76,26 @@ impl World {
         Ok(Self { comm: unsafe { Comm::from_raw(comm) }, startup_seconds, threads, session })
     }
 
+    /// For users' benchmarks: the `mpi` crate's derived datatypes work only if that crate has started MPI.
+    pub(crate) fn through_mpi_crate() -> Result<Self> {
+        alarm::doing("in MPI_Init", "");
+        let start = clock::now();
+        let Some(universe) = mpi::initialize() else {
+            bail!("MPI has been started before; leave that to osu_rs_harness::run, and call it once");
+        };
+        // `finalize` ends it.
+        std::mem::forget(universe);
+        alarm::doing("before measuring", "");
+        // SAFETY: the communicator lasts until `finalize`, which comes last.
+        let comm = unsafe { Comm::from_raw(raw::RSMPI_COMM_WORLD) };
+        Ok(Self {
+            comm,
+            startup_seconds: clock::seconds_since(start),
+            threads: Threads::Single,
+            session: None,
+        })
+    }
+
     pub(crate) fn finalize(self) {
         alarm::doing("in MPI_Finalize", "");
         // SAFETY: nothing uses MPI after this, and the signature is the standard's.

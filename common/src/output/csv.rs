@@ -55,7 +55,8 @@ fn pairs<'a, Value: std::fmt::Display>(pairs: impl IntoIterator<Item = (&'a Stri
     text(&pairs.into_iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" "))
 }
 
-fn line(cells: &[String]) -> String {
+/// The cells, quoted where they must be.
+pub fn line(cells: &[String]) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells).expect("memory takes any record");
     String::from_utf8_lossy(&writer.into_inner().expect("memory takes any record")).into_owned()

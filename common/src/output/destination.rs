@@ -62,6 +62,14 @@ impl Destination {
         Ok(())
     }
 
+    /// Has the next text replace all that is there, and says whether it can.
+    pub fn start_again(&mut self) -> bool {
+        if !self.is_stream {
+            self.kept = 0;
+        }
+        !self.is_stream
+    }
+
     fn replace_ending(&self, text: &str, ending: &str) -> io::Result<()> {
         let length = (text.len() + ending.len()) as u64;
         if self.kept == 0 {

@@ -10,7 +10,7 @@ mod table;
 
 use std::io::{self, Write};
 
-pub use self::csv::text as csv_text;
+pub use self::csv::{line as csv_line, text as csv_text};
 pub use destination::Destination;
 pub use files::Files;
 pub(crate) use graphs::Graphs;

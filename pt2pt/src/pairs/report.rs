@@ -92,11 +92,11 @@ impl Report<'_> {
         };
         let retests = verdict.retests().flat_map(|retest| METRICS.map(|metric| (retest, metric)));
         let rows: Vec<Row> = retests.map(row).collect();
-        self.files.end(None)?;
+        self.files.end(self.run.floor)?;
         if !rows.is_empty() {
             self.files.begin(&Run { benchmark: "osu_pairs_alone".into(), ..self.run.clone() })?;
             self.files.rows(&rows)?;
-            self.files.end(None)?;
+            self.files.end(self.run.floor)?;
         }
         if let Some(exclusions) = &mut self.exclusions {
             exclusions.append(&(verdict.hosts_to_exclude() + "\n"), "")?;

@@ -1,0 +1,240 @@
+//! Results as data: each repetition's, and the statistics over them.
+
+use std::collections::BTreeMap;
+
+use osu_rs_common::measure::{Figure, figures};
+use osu_rs_common::results::{Row, SampleKind, Samples};
+use osu_rs_common::stats::{self, mean, median, quantile, sorted};
+use serde::{Deserialize, Serialize};
+
+use super::instance::Instance;
+
+/// The keys of Google Benchmark's JSON, beside which counters stand.
+pub(super) const RESERVED_KEYS: [&str; 19] = [
+    "name",
+    "run_name",
+    "run_type",
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+    "real_time",
+    "cpu_time",
+    "time_unit",
+    "bytes_per_second",
+    "items_per_second",
+    "label",
+    "error_occurred",
+    "error_message",
+    "aggregate_name",
+    "aggregate_unit",
+];
+
+/// One repetition. Times, bytes and items are those of one iteration.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Sample {
+    pub iterations: u64,
+    pub seconds: f64,
+    pub cpu_seconds: f64,
+    pub bytes: Option<usize>,
+    pub items: Option<usize>,
+    pub counters: BTreeMap<String, f64>,
+    pub label: String,
+    /// With this, the figures mean nothing.
+    pub error: Option<String>,
+}
+
+impl Sample {
+    /// Bytes and items in a second.
+    pub fn rates(&self) -> [Option<f64>; 2] {
+        [self.bytes, self.items].map(|amount| Some(Figure::rate(amount? as f64, "/s").of(self.seconds)))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Statistic {
+    pub name: &'static str,
+    of: fn(&[f64]) -> f64,
+    /// A spread is no time that an iteration takes, so it gives no rate.
+    is_spread: bool,
+}
+
+const MEAN: Statistic = Statistic { name: "mean", of: mean, is_spread: false };
+const STATISTICS: [Statistic; 7] = [
+    MEAN,
+    Statistic { name: "median", of: median, is_spread: false },
+    Statistic { name: "stddev", of: deviation, is_spread: true },
+    Statistic { name: "cv", of: variation, is_spread: true },
+    Statistic { name: "min", of: |samples| quantile(&sorted(samples), 0.0), is_spread: false },
+    Statistic { name: "max", of: |samples| quantile(&sorted(samples), 1.0), is_spread: false },
+    Statistic { name: "trimean", of: trimean, is_spread: false },
+];
+
+fn deviation(samples: &[f64]) -> f64 {
+    let mean = mean(samples);
+    (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (samples.len() - 1) as f64).sqrt()
+}
+
+fn variation(samples: &[f64]) -> f64 {
+    if mean(samples) == 0.0 { 0.0 } else { deviation(samples) / mean(samples) }
+}
+
+fn trimean(samples: &[f64]) -> f64 {
+    let sorted = sorted(samples);
+    mean(&[0.25, 0.5, 0.5, 0.75].map(|fraction| quantile(&sorted, fraction)))
+}
+
+impl Statistic {
+    /// Its figures are fractions, and not seconds.
+    pub fn is_ratio(&self) -> bool {
+        self.name == "cv"
+    }
+
+    /// Times are summarised first, and rates follow from them.
+    fn over(&self, samples: &[Sample]) -> Sample {
+        let of = |figure: &dyn Fn(&Sample) -> Option<f64>| {
+            Some((self.of)(&samples.iter().map(figure).collect::<Option<Vec<_>>>()?))
+        };
+        let amount = |amount: fn(&Sample) -> Option<usize>| {
+            let amounts: Option<Vec<f64>> =
+                samples.iter().map(|sample| Some(amount(sample)? as f64)).collect();
+            amounts.filter(|_| !self.is_spread).map(|amounts| mean(&amounts).round() as usize)
+        };
+        let counter = |name: &String| Some((name.clone(), of(&|sample| sample.counters.get(name).copied())?));
+        Sample {
+            iterations: samples.len() as u64,
+            seconds: of(&|sample| Some(sample.seconds)).unwrap_or_default(),
+            cpu_seconds: of(&|sample| Some(sample.cpu_seconds)).unwrap_or_default(),
+            bytes: amount(|sample| sample.bytes),
+            items: amount(|sample| sample.items),
+            counters: samples[0].counters.keys().filter_map(counter).collect(),
+            ..samples[0].clone()
+        }
+    }
+}
+
+/// All repetitions of one instance on one communicator.
+pub(super) struct Series<'a> {
+    pub instance: &'a Instance,
+    pub name: String,
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Repetition(usize),
+    Aggregate(Statistic),
+}
+
+/// One line of Google Benchmark's reports.
+pub(super) struct Entry<'a> {
+    pub series: &'a Series<'a>,
+    pub kind: Kind,
+    pub sample: Sample,
+}
+
+impl Entry<'_> {
+    pub fn name(&self) -> String {
+        match self.kind {
+            Kind::Repetition(_) => self.series.name.clone(),
+            Kind::Aggregate(statistic) => format!("{}_{}", self.series.name, statistic.name),
+        }
+    }
+
+    pub fn is_ratio(&self) -> bool {
+        matches!(self.kind, Kind::Aggregate(statistic) if statistic.is_ratio())
+    }
+}
+
+impl Series<'_> {
+    pub fn error(&self) -> Option<&str> {
+        self.samples.iter().find_map(|sample| sample.error.as_deref())
+    }
+
+    pub fn entries(&self, aggregates_only: bool) -> Vec<Entry<'_>> {
+        let has_aggregates = self.samples.len() > 1 && self.error().is_none();
+        let repetitions =
+            self.samples.iter().cloned().enumerate().filter(|_| !(has_aggregates && aggregates_only));
+        let aggregates = STATISTICS.iter().filter(|_| has_aggregates);
+        (repetitions.map(|(index, sample)| (Kind::Repetition(index), sample)))
+            .chain(aggregates.map(|&statistic| (Kind::Aggregate(statistic), statistic.over(&self.samples))))
+            .map(|(kind, sample)| Entry { series: self, kind, sample })
+            .collect()
+    }
+
+    /// The mean, as a row of our own format. The first argument is its size, and the rest of the name its series.
+    pub fn row(&self, benchmark: &str) -> Option<Row> {
+        let (mean, size) = (MEAN.over(&self.samples), self.instance.arguments.first());
+        let parts = self.name[benchmark.len()..].split('/').skip(1 + usize::from(size.is_some()));
+        let times: Vec<f64> = self.samples.iter().map(|sample| sample.seconds * 1e6).collect();
+        let [bytes, items] = mean.rates();
+        let ends = self.instance.pair.map(|pair| pair.map(|rank| rank as f64));
+        let fixed = [
+            ("bandwidth", bytes.map(|rate| rate / 1e6)),
+            ("items_per_second", items),
+            (figures::FROM, ends.map(|[from, _]| from)),
+            (figures::TO, ends.map(|[_, to]| to)),
+        ];
+        let mut figures: BTreeMap<String, f64> =
+            fixed.into_iter().filter_map(|(name, figure)| Some((name.into(), figure?))).collect();
+        figures.extend(mean.counters.iter().map(|(name, &value)| (format!("counter_{name}"), value)));
+        let further = STATISTICS[2..].iter().filter(|_| times.len() > 1);
+        figures.extend(
+            further.map(|statistic| (format!("repetitions_{}", statistic.name), (statistic.of)(&times))),
+        );
+        let samples = Samples {
+            each: SampleKind::Batch,
+            count: times.len(),
+            median: median(&times),
+            interval: stats::series_median_interval(&times),
+            percentiles: BTreeMap::new(),
+        };
+        self.error().is_none().then(|| Row {
+            size: size.copied().unwrap_or(0) as u64,
+            value: mean.seconds * 1e6,
+            unit: "us".into(),
+            iterations: self.samples.iter().map(|sample| sample.iterations).sum(),
+            series: Some(parts.collect::<Vec<_>>().join("/")).filter(|series| !series.is_empty()),
+            samples: (times.len() > 1).then_some(samples),
+            figures,
+            ..Row::default()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn statistics_have_their_textbook_values() {
+        let found = STATISTICS.map(|statistic| (statistic.of)(&[4.0, 1.0, 100.0, 3.0, 2.0]));
+        let expected = [22.0, 3.0, 1902.5f64.sqrt(), 1902.5f64.sqrt() / 22.0, 1.0, 100.0, 3.0];
+        assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn the_mean_rate_is_that_of_the_mean_time() {
+        let samples = [1.0, 3.0].map(|seconds| Sample { seconds, bytes: Some(6), ..Sample::default() });
+        assert_eq!(
+            STATISTICS.map(|statistic| statistic.over(&samples).rates()[0])[..3],
+            [Some(3.0), Some(3.0), None]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded::config())]
+
+        #[test]
+        fn every_statistic_is_finite_and_centres_lie_within_the_range(times in prop::collection::vec(0u16.., 2..40)) {
+            let times: Vec<f64> = times.into_iter().map(f64::from).collect();
+            let [mean, median, deviation, variation, min, max, trimean] = STATISTICS.map(|statistic| (statistic.of)(&times));
+            prop_assert!([mean, median, trimean].iter().all(|centre| (min..=max).contains(centre)));
+            prop_assert!(deviation <= max - min && variation.is_finite());
+        }
+    }
+}

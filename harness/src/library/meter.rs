@@ -1,0 +1,163 @@
+//! Runs a user's loop on the measuring loop: chooses its count, and makes one time of the ranks' own.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use osu_rs_common::measure::{self, Method, Operation, Pace, Stop, Work};
+use osu_rs_common::options::Options;
+use osu_rs_common::options::defaults::MOST_ITERATIONS;
+use osu_rs_common::peers::{Fold, Peers};
+use osu_rs_common::{Result, clock};
+use serde::{Deserialize, Serialize};
+
+use super::bench::{Choices, Timing};
+
+/// A loop that is mostly barriers and pauses ends once it has run for this many times the least time.
+const WALL_ALLOWANCE: f64 = 5.0;
+const MOST_DEFAULT_WARMUP: u64 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Count {
+    Exactly(u64),
+    /// As many as take this many seconds.
+    Lasting(f64),
+    Adaptive,
+}
+
+/// What an instance's next repetition is to run.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub timed: Count,
+    pub warmup: Option<u64>,
+    pub warmup_seconds: f64,
+}
+
+/// One timed loop; the same on every rank. Times are for one iteration.
+#[derive(Clone, Copy)]
+pub(super) struct Loop {
+    pub iterations: u64,
+    pub seconds: f64,
+    /// How much of the loop's time the ranks spent on a CPU.
+    pub cpu_share: f64,
+    /// What a least time is held against.
+    progress: f64,
+}
+
+pub(super) struct Meter<'a> {
+    pub peers: &'a dyn Peers,
+    pub options: &'a Options,
+    pub choices: &'a Choices,
+    pub counts: &'a mut Counts,
+}
+
+/// Notes when the first interval began and the last ended.
+struct Watched<'a> {
+    work: &'a mut dyn Work,
+    start: &'a Cell<Option<i64>>,
+    end: &'a Cell<i64>,
+}
+
+impl Work for Watched<'_> {
+    fn time(&mut self, iterations: Range<u64>) -> f64 {
+        self.start.set(self.start.get().or_else(|| Some(clock::now())));
+        let seconds = self.work.time(iterations);
+        self.end.set(clock::now());
+        seconds
+    }
+}
+
+/// The count to try after one that ran for this share of the least time.
+fn next_count(count: u64, share: f64) -> u64 {
+    let factor = if share <= 0.1 { 10.0 } else { 1.4 / share };
+    ((count as f64 * factor).round() as u64).max(count + 1).min(MOST_ITERATIONS)
+}
+
+impl Meter<'_> {
+    /// The first repetition settles the counts of the later ones.
+    pub fn measure(&mut self, work: &mut dyn Work) -> Result<Loop> {
+        // These ranks may have been in different communicators then.
+        *self.counts = self.peers.share(0, *self.counts);
+        let Counts { timed, warmup, warmup_seconds } = *self.counts;
+        if warmup_seconds > 0.0 {
+            self.lasting(work, warmup_seconds)?;
+            self.counts.warmup_seconds = 0.0;
+        }
+        match timed {
+            Count::Exactly(count) => self.run(work, Stop::Count(count), warmup.unwrap_or(0)),
+            Count::Adaptive => self.run(work, Method::new(self.options, 0).stop, warmup.unwrap_or(0)),
+            Count::Lasting(seconds) => self.lasting(work, seconds).inspect(|found| {
+                self.counts.warmup = Some(self.automatic_warmup(found.iterations));
+                self.counts.timed = Count::Exactly(found.iterations);
+            }),
+        }
+    }
+
+    fn automatic_warmup(&self, count: u64) -> u64 {
+        self.counts.warmup.unwrap_or(count.div_ceil(10).min(MOST_DEFAULT_WARMUP))
+    }
+
+    fn lasting(&self, work: &mut dyn Work, least_seconds: f64) -> Result<Loop> {
+        let mut count = 1;
+        loop {
+            let found = self.run(work, Stop::Count(count), self.automatic_warmup(count))?;
+            let seconds = found.progress * count as f64;
+            if seconds >= least_seconds || count == MOST_ITERATIONS {
+                return Ok(found);
+            }
+            count = next_count(count, seconds / least_seconds);
+        }
+    }
+
+    fn run(&self, work: &mut dyn Work, stop: Stop, warmup: u64) -> Result<Loop> {
+        let (peers, Choices { timing, lacks_barrier, .. }) = (self.peers, self.choices);
+        let clock_offset = || if *timing == Timing::Wall { peers.clock_offset() } else { Ok(0) };
+        let offset_before = clock_offset()?;
+        let (start, end, warm) = (Cell::new(None), Cell::new(0), Cell::new([0; 2]));
+        let mut operation = Operation::new("", Watched { work, start: &start, end: &end })
+            .pace(if *lacks_barrier { Pace::BACK_TO_BACK } else { Pace::BARRIER_BEFORE })
+            .warming(|_| {
+                start.set(None);
+                warm.set([clock::now(), clock::cpu_time()]);
+                peers.barrier();
+            });
+        let least_batch = if let Stop::Count(count) = stop { count } else { 1 };
+        let mut method = Method::new(self.options, 0);
+        (method.stop, method.warmup, method.least_batch) = (stop, warmup, least_batch);
+        let measured = measure::measure(&mut operation, peers, &method)?;
+        let [since, cpu_since] = warm.get();
+        let cpu_share = (clock::cpu_time() - cpu_since) as f64 / (clock::now() - since).max(1) as f64;
+
+        let (own, iterations) = (measured.own_seconds, measured.row.iterations);
+        let [start, end] = [start.get().unwrap_or(0) + offset_before, end.get() + clock_offset()?];
+        // Without a common clock, each rank's own start stands for the others'.
+        let origin = if *timing == Timing::Wall { peers.share(0, start) } else { start };
+        let each = |nanoseconds| clock::seconds(nanoseconds) / iterations as f64;
+        let mut greatest =
+            [own, if peers.rank() == 0 { own } else { 0.0 }, each(origin - start), each(end - origin)];
+        let mut sums = [own, cpu_share.min(1.0)];
+        peers.reduce(&mut greatest, Fold::Max);
+        peers.reduce(&mut sums, Fold::Sum);
+
+        let [slowest, root, before_origin, after_origin] = greatest;
+        let wall = before_origin + after_origin;
+        let (seconds, timed) = match timing {
+            Timing::Root => (root, slowest),
+            Timing::Max => (slowest, slowest),
+            Timing::Wall => (wall, wall),
+            Timing::Aggregate => (sums[0], slowest),
+        };
+        let cpu_share = sums[1] / peers.size() as f64;
+        Ok(Loop { iterations, seconds, cpu_share, progress: timed.max(wall / WALL_ALLOWANCE) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_grow_tenfold_and_then_aim_past_the_least_time() {
+        let cases = [(1, 0.0), (100, 0.1), (100, 0.5), (1, 0.99), (MOST_ITERATIONS / 2, 0.0)];
+        assert_eq!(cases.map(|(count, share)| next_count(count, share)), [10, 1000, 280, 2, MOST_ITERATIONS]);
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs the chosen instances in an order that all ranks share.
+
+use std::collections::BTreeMap;
+
+use mpi::topology::{Color, SimpleCommunicator};
+use mpi::traits::{AsRaw, Communicator};
+use osu_rs_common::census::Demand;
+use osu_rs_common::memory::Memory;
+use osu_rs_common::peers::Peers;
+use osu_rs_common::{Error, Result, alarm, bail, output};
+
+use super::bench::MOST_RUNS;
+use super::entry::{Sample, Series};
+use super::instance::{self, Instance};
+use super::meter::{Counts, Meter};
+use super::report::{Report, remark};
+use super::settings::{self, Settings};
+use crate::{Bench, Comm, Launch, State, describe_run, device_advice};
+
+/// An instance on its way through its repetitions.
+struct Progress {
+    instance: Instance,
+    counts: Counts,
+    repetitions_left: usize,
+    /// On rank 0, by the rank in the world of each communicator's root.
+    samples: BTreeMap<usize, Vec<Sample>>,
+}
+
+pub(super) fn run(launch: &Launch, mut benches: Vec<Bench>) -> Result<()> {
+    let (world, settings) = (launch.world.comm.peers(), Settings(launch.options));
+    instance::check_agreement(world, &benches)?;
+    let instances = world.agree(choose(&benches, world.size(), settings))?;
+    if settings.is_on(settings::LIST) {
+        let names: String = instances.iter().map(|instance| format!("{}\n", instance.name)).collect();
+        return world.agree(if world.rank() == 0 { output::print(&names) } else { Ok(()) });
+    }
+    let mut all = world.agree(plan(&benches, instances, world.size(), settings))?;
+    let mut order: Vec<usize> =
+        (0..all.len()).flat_map(|index| vec![index; all[index].repetitions_left]).collect();
+    if settings.is_on(settings::INTERLEAVING) {
+        fastrand::Rng::with_seed(world.share(0, fastrand::u64(..))).shuffle(&mut order);
+    }
+
+    let memory = launch.devices.memory(0);
+    let run = describe_run(launch, "", &Demand { memory, bytes: 0, host_bytes: 0, threads: 1 })?;
+    let files = launch.open_files()?;
+    let mut report =
+        world.agree((world.rank() == 0).then(|| Report::begin(run, files, settings)).transpose())?;
+    let mut reported = 0;
+    for index in order {
+        let progress = &mut all[index];
+        repeat(launch, &mut benches[progress.instance.family], progress, memory);
+        // In the order of registration, whatever the order of running.
+        while let Some(done) = all.get_mut(reported).filter(|progress| progress.repetitions_left == 0) {
+            let bench = &benches[done.instance.family];
+            world.agree(report.as_mut().map_or(Ok(()), |report| add(report, bench, done)))?;
+            reported += 1;
+        }
+    }
+    alarm::doing("after its last benchmark", "");
+    world.agree(report.map_or(Ok(()), Report::finish))
+}
+
+fn choose(benches: &[Bench], ranks: usize, settings: Settings) -> Result<Vec<Instance>> {
+    let (mut instances, is_chosen) = (instance::expand(benches, ranks)?, settings.filter()?);
+    if instances.is_empty() {
+        bail!("no benchmark is registered");
+    }
+    instances.retain(|instance| is_chosen(&instance.name));
+    if instances.is_empty() {
+        bail!("no benchmark matches --benchmark_filter; --benchmark_list_tests names them all");
+    }
+    Ok(instances)
+}
+
+fn plan(
+    benches: &[Bench],
+    instances: Vec<Instance>,
+    ranks: usize,
+    settings: Settings,
+) -> Result<Vec<Progress>> {
+    let start = |instance: Instance| {
+        instance.check_ranks(ranks)?;
+        let choices = &benches[instance.family].choices;
+        let counts = settings.counts(choices, instance.arguments.first().copied().unwrap_or(0));
+        Ok(Progress {
+            instance,
+            counts,
+            repetitions_left: settings.repetitions(choices),
+            samples: BTreeMap::new(),
+        })
+    };
+    let all: Vec<Progress> = instances.into_iter().map(start).collect::<Result<_>>()?;
+    if all.iter().map(|progress| progress.repetitions_left).fold(0, usize::saturating_add) > MOST_RUNS {
+        bail!("all instances together can have at most {MOST_RUNS} repetitions");
+    }
+    Ok(all)
+}
+
+fn communicator(bench: &Bench, instance: &Instance) -> Option<SimpleCommunicator> {
+    let world = SimpleCommunicator::world();
+    match (&bench.split, instance.pair) {
+        (Some(split), _) => split(&world),
+        (_, Some(pair)) => match pair.iter().position(|&rank| rank == world.rank() as usize) {
+            Some(place) => world.split_by_color_with_key(Color::with_value(0), place as i32),
+            None => world.split_by_color(Color::undefined()),
+        },
+        _ => Some(world),
+    }
+}
+
+/// One repetition, on every communicator at once.
+fn repeat(launch: &Launch, bench: &mut Bench, progress: &mut Progress, memory: &'static dyn Memory) {
+    let (world, options, instance) = (launch.world.comm, launch.options, &progress.instance);
+    if world.rank() == 0 {
+        remark(&format!("running {}\n", instance.name));
+    }
+    let advice = if memory.device().is_some() { device_advice() } else { String::new() };
+    alarm::introduce(&instance.name, world.rank());
+    alarm::doing(&format!("in this benchmark, on {} memory", memory.name()), &advice);
+
+    let own = communicator(bench, instance).and_then(|comm| {
+        // SAFETY: `comm` outlives the borrowed handle. Our own calls go through a copy, where none can meet
+        // a receive of the user's.
+        let ours = unsafe { Comm::from_raw(comm.as_raw()) }.split(0, 0);
+        let meter = Meter { peers: &*ours, options, choices: &bench.choices, counts: &mut progress.counts };
+        let mut state = State::new(&comm, &instance.arguments, memory, meter);
+        ours.meet();
+        (bench.body)(&mut state);
+        let failed = |error: Error| Sample { error: Some(error.to_string()), ..Sample::default() };
+        Some(state.finish().unwrap_or_else(failed)).filter(|_| ours.rank() == 0)
+    });
+    alarm::doing("while waiting for other ranks", "");
+    world.meet_asleep(options.timeout);
+    alarm::introduce(&settings::program_name(), world.rank());
+    for (root, sample) in world.peers().collect(&own).into_iter().enumerate() {
+        sample.into_iter().for_each(|sample| progress.samples.entry(root).or_default().push(sample));
+    }
+    progress.repetitions_left -= 1;
+}
+
+fn add(report: &mut Report, bench: &Bench, Progress { instance, samples, .. }: &mut Progress) -> Result<()> {
+    if samples.is_empty() {
+        bail!("no rank got a communicator for {}", instance.name);
+    }
+    std::mem::take(samples).into_iter().try_for_each(|(root, samples)| {
+        let root = if bench.split.is_some() { format!("/root:{root}") } else { String::new() };
+        report.add(&bench.choices.name, &Series { instance, name: instance.name.clone() + &root, samples })
+    })
+}
