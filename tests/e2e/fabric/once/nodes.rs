@@ -55,6 +55,7 @@ fn tcp_crosses_between_two_network_namespaces() {
         export -f node
         unshare -n bash -c 'until ip address add 10.0.0.2/24 dev far; do sleep 0.01; done; ip link set far up; node far -rs 2' &
         while [[ $(readlink /proc/$!/ns/net) == "$(readlink /proc/$$/ns/net)" ]]; do sleep 0.01; done
+        exec 3</proc/$!/ns/net # Keeps the link and its counters.
         ip link add near type veth peer name far netns $! && ip address add 10.0.0.1/24 dev near && ip link set near up
         node near -rs 0 -rdma tcp://10.0.0.1:10005
         awk '$1 == "near:" { print $2 }' /proc/net/dev
