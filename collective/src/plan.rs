@@ -171,6 +171,12 @@ impl Plan for CollectivePlan<'_> {
         note.into_iter().chain(unused).map(String::from).collect()
     }
 
+    fn distrust(&self) -> Option<String> {
+        let call = self.collective.calls.name(self.form);
+        let refusal = format!("this MPI's {call} does not deliver its data, so its time would mean nothing");
+        (self.form == Form::Persistent && self.collective.moves_data).then_some(refusal)
+    }
+
     fn element(&self, asked: Element) -> Option<Element> {
         Some(if self.collective.is_sum { asked.for_arithmetic() } else { asked })
     }

@@ -55,6 +55,12 @@ pub trait Plan {
         Point::sweep(options, element)
     }
 
+    /// Some if libraries are known to skip this work, which gives a splendid figure: why the run is refused
+    /// should a short check of the data fail. That check is then made even without `-c`.
+    fn distrust(&self) -> Option<String> {
+        None
+    }
+
     /// Asked of every point before any is measured, so an error here refuses the run.
     fn needs(&self, point: &Point) -> Result<Needs>;
 

@@ -1,5 +1,6 @@
 //! Runs a [`Plan`] over its types and sizes: allocates, measures, checks, and prints each row.
 
+mod points;
 mod pool;
 mod report;
 
@@ -13,12 +14,12 @@ use crate::measure::{self, Measured, Method, Operation, figures};
 use crate::memory::{Devices, Memory};
 use crate::options::Options;
 use crate::output::{Files, Graphs, Table};
-use crate::peers::{Fold, Peers};
+use crate::peers::Peers;
 use crate::plan::{Plan, Point};
 use crate::program::Program;
 use crate::results::{Floor, Mpi, Run, Validation};
 use crate::validate::Checker;
-use crate::{Context, Error, Result, alarm, bail, floor, launch, machine};
+use crate::{Context, Error, Result, alarm, floor, launch, machine};
 use pool::Pool;
 use report::Report;
 
@@ -51,7 +52,7 @@ impl<'a> Sweep<'a> {
     /// Every error is agreed, and nothing has been printed or written.
     pub fn prepare(plan: &'a dyn Plan, mut job: Job<'a>) -> Result<Self> {
         let Job { program, options, world, .. } = job;
-        let tables = tables(plan, &mut job)?;
+        let tables = points::tables(plan, &mut job)?;
         let points: Vec<Point> = tables.iter().flat_map(|(_, points)| points.clone()).collect();
         let memory = match plan.memory() {
             Some(memory) => memory,
@@ -61,7 +62,10 @@ impl<'a> Sweep<'a> {
             None => job.devices.memory(plan.side()),
         };
         let checked = points.iter().filter(|_| options.validation).map(Point::for_checking);
-        let needs = points.iter().cloned().chain(checked).map(|point| plan.needs(&point));
+        let distrust = plan.distrust().filter(|_| !options.validation);
+        let ends = [&points[0], &points[points.len() - 1]].into_iter().filter(|_| distrust.is_some());
+        let probes: Vec<Point> = ends.map(|point| Point { derived: None, ..point.for_checking() }).collect();
+        let needs = points.iter().chain(&probes).cloned().chain(checked).map(|point| plan.needs(&point));
         let needs = world.agree(needs.collect::<Result<Vec<_>>>())?;
 
         let demand = Demand {
@@ -87,7 +91,18 @@ impl<'a> Sweep<'a> {
         let graphs =
             world.agree(is_drawing.then(|| Graphs::new(&program.name, &options.graphs)).transpose())?;
         let pool = world.agree(Pool::new(memory, &needs))?;
-        Ok(Self { job, plan, tables, pool, census, counters, graphs })
+        let sweep = Self { job, plan, tables, pool, census, counters, graphs };
+        probes.iter().try_for_each(|point| sweep.probe(point, distrust.as_deref().unwrap_or_default()))?;
+        Ok(sweep)
+    }
+
+    fn probe(&self, point: &Point, refusal: &str) -> Result<()> {
+        let mut checker = Checker::new(point.element, None);
+        let check = |operation: &mut Operation| checker.check(operation, self.job.peers, point.size, 1);
+        let failure = self.with_operation(point, check)?;
+        self.job
+            .world
+            .agree(failure.map_or(Ok(()), |account| Err(Error::new(format!("{refusal}: {account}")))))
     }
 
     /// Whether threads would wait for cores, which can make a sweep take hours.
@@ -228,46 +243,6 @@ impl<'a> Sweep<'a> {
         }
         Run { benchmark: program.name.clone(), setup, floor, ..Run::default() }
     }
-}
-
-/// The types and points to measure, less those that `-M` rules out.
-fn tables(plan: &dyn Plan, job: &mut Job) -> Result<Vec<(Element, Vec<Point>)>> {
-    let Job { options, world, .. } = *job;
-    let elements = options.elements.iter().filter_map(|&asked| plan.element(asked));
-    let mut tables: Vec<_> = elements.map(|element| (element, plan.points(options, element))).collect();
-    if let Some(limit) = options.memory_limit {
-        // Ranks differ in what they need, as a root does from the others.
-        let largest =
-            |point: &Point| plan.needs(point).map_or(f64::MAX, |needs| needs.send.max(needs.receive) as f64);
-        let too_large =
-            tables.iter().flat_map(|(_, points)| points).filter(|point| largest(point) > limit as f64);
-        let first_cut =
-            world.fold(too_large.map(|point| point.size as f64).fold(f64::MAX, f64::min), Fold::Min);
-        tables.iter_mut().for_each(|(_, points)| points.retain(|point| (point.size as f64) < first_cut));
-        if first_cut < f64::MAX {
-            job.notes.push(
-                "the sweep is cut short to stay within -M; its last row is the largest size that fits".into(),
-            );
-        }
-    }
-    world.agree(check_points(&tables, options)).map(|()| tables)
-}
-
-fn check_points(tables: &[(Element, Vec<Point>)], options: &Options) -> Result<()> {
-    let mut points = tables.iter().flat_map(|(_, points)| points).peekable();
-    if points.peek().is_none() {
-        bail!(
-            "there is nothing to measure: no size of -m holds a message of this type, or none fits within -M"
-        );
-    }
-    let largest = options.sizes.largest();
-    if let Some(point) = points.find(|point| point.derived.is_some() && point.reach() > largest) {
-        bail!(
-            "the blocks of -D reach {} bytes, beyond the buffer of the largest size, {largest}; raise -m",
-            point.reach()
-        );
-    }
-    Ok(())
 }
 
 /// What `-z` and `-G` keep: the samples, a sorted copy or two, and for plots every size's.
