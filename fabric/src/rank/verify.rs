@@ -42,14 +42,14 @@ impl Verifier {
         if layout.reach() == layout.bytes() && span.first_difference(&copied)?.is_none() {
             return Ok(0);
         }
-        let (mut expected, mut wrong) = (vec![0; WINDOW.min(span.len())], 0);
+        let ([mut expected, mut found], mut wrong) = ([(); 2].map(|()| vec![0; WINDOW.min(span.len())]), 0);
         for (start, window) in span.chunks(WINDOW) {
-            let expected = &mut expected[..window.len()];
+            let (expected, found) = (&mut expected[..window.len()], &mut found[..window.len()]);
             before.write(start, expected);
             for Extent { offset, len } in layout.within(Extent { offset: start, len: window.len() }) {
                 copied.write(offset, &mut expected[offset - start..][..len]);
             }
-            let found = window.to_vec()?;
+            window.memory().read(window, found)?;
             if found != expected {
                 wrong += found.iter().zip(expected).filter(|(found, expected)| found != expected).count();
             }

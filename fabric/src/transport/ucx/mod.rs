@@ -12,6 +12,7 @@ use osu_rs_common::{Context, Error, Result, bail};
 
 use super::stage::Stage;
 use super::{Route, Site, Transport, allocate, direct};
+use crate::device::Device;
 use crate::direction::{Direction, Side, Sides};
 use crate::layout::{Extent, Layout};
 use crate::settings::OpType;
@@ -70,28 +71,34 @@ fn choose_paths(site: &Site, device_transport: Option<&str>) -> Result<Vec<(&'st
     Ok(settings)
 }
 
-/// UCX's name and number for the memory of the device that it must reach itself.
-fn direct_device(site: &Site) -> Result<Option<(&'static str, c_int)>> {
-    let device = site.device.filter(|_| site.settings.op_type == OpType::DeviceRdma);
-    Ok(match device.map(|device| device.card.accelerator()) {
-        None => None,
-        Some(Accelerator::Cuda) => Some(("cuda_copy", api::MEMORY_CUDA)),
-        Some(Accelerator::Rocm) => Some(("rocm_copy", api::MEMORY_ROCM)),
-        Some(other) => bail!("UCX cannot reach {other} memory; try --backend memfabric, or host_rdma"),
-    })
+/// The transport that UCX needs for a device's memory, and that memory's type.
+fn support_for(device: Device) -> Option<(&'static str, c_int)> {
+    match device.card.accelerator() {
+        Accelerator::Cuda => Some(("cuda_copy", api::MEMORY_CUDA)),
+        Accelerator::Rocm => Some(("rocm_copy", api::MEMORY_ROCM)),
+        _ => None,
+    }
 }
 
 impl Ucx {
     pub fn open(site: &Site) -> Result<Self> {
-        let direct = direct_device(site)?;
+        let (support, is_direct) =
+            (site.device.and_then(support_for), site.settings.op_type == OpType::DeviceRdma);
+        let direct = support.filter(|_| is_direct);
         let worker = Worker::new(&choose_paths(site, direct.map(|(transport, _)| transport))?)?;
-        if let Some((transport, memory_type)) = direct
-            && !worker.reaches(memory_type)?
-        {
-            bail!(
+        let knows_device = support.map_or(Ok(false), |(_, memory_type)| worker.reaches(memory_type))?;
+        match (site.device.filter(|_| is_direct && !knows_device), support) {
+            (None, _) => {}
+            (Some(device), None) => {
+                bail!(
+                    "UCX cannot reach {} memory; try --backend memfabric, or host_rdma",
+                    device.card.accelerator()
+                )
+            }
+            (_, Some((transport, _))) => bail!(
                 "this UCX cannot reach device memory: it was built without {transport}, or UCX_TLS leaves that out. \
                  host_rdma takes device memory through the host."
-            );
+            ),
         }
         let memory_types = Sides([Some(api::MEMORY_HOST), direct.map(|(_, memory_type)| memory_type)]);
         let register = |side, span: Span<'static>| {
@@ -99,7 +106,8 @@ impl Ucx {
         };
         let buffers = Sides::try_new(|side| register(side, site.buffers[side]))?;
         let host_pool = worker.allocate(site.pool_bytes[Side::Host].max(1))?;
-        site.device.map_or(Ok(()), |device| device.pin(host_pool.span))?;
+        // A UCX that knows the device has pinned the pool already, and that cannot be done twice.
+        site.device.filter(|_| !knows_device).map_or(Ok(()), |device| device.pin(host_pool.span))?;
         let own =
             Sides([host_pool.span, allocate(site.device, Side::Device, site.pool_bytes[Side::Device])?]);
         let pools = Sides([Some(host_pool), register(Side::Device, own[Side::Device])?]);
