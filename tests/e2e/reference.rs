@@ -5,6 +5,9 @@ use rig::{Call, Outcome, each, masked, setup, skip};
 
 use crate::one_sided::{MODES, WINDOWS, is_active};
 
+/// Of each pass whose calls are compared, warm-up included.
+const ITERATIONS: usize = 5;
+
 /// OMB's programs that the reference has, each with the flags to compare it under.
 fn cases() -> Vec<(Program, String)> {
     let programs = catalogue::matching(|program| program.reference_job("").is_some());
@@ -43,46 +46,95 @@ fn flags_for(program: &Program) -> Vec<String> {
     sets
 }
 
-fn comparable_output(run: &Outcome) -> String {
+/// The output with no figures, and without the notes that only we print.
+fn output(run: &Outcome) -> String {
     let lines = run.stdout.split_inclusive('\n').filter(|line| !line.starts_with("# note: "));
-    let whole_milliseconds = |line: &str| match line.starts_with("nprocs") {
-        true => line.replace(|letter: char| letter.is_ascii_digit(), ""),
-        false => line.to_owned(),
-    };
-    masked(&lines.map(whole_milliseconds).collect::<String>())
+    let without_milliseconds =
+        |line: &str| line.replace(|it: char| it.is_ascii_digit() && line.starts_with("nprocs"), "");
+    masked(&lines.map(without_milliseconds).collect::<String>())
 }
 
-/// OMB's output with the faults mended that `docs/from-omb.md` lists.
-fn mended_output(program: &Program, output: String) -> String {
-    match program.family {
-        Family::Fan => {
-            output.replace("  Avg Latency(us)", " Bandwidth (MB/s)").replace("Lat(us)", "BW(MB/s)")
-        }
-        _ => output,
-    }
-}
-
-/// The rank's calls from its first message to its last, with buffers numbered as they appear.
-fn timed_calls(run: &Outcome, rank: usize) -> Vec<String> {
-    let is_statistic = |call: &Call| {
-        let is_one_figure = |side| {
-            call.get(&format!("{side}count")) == Some("1")
-                && call.get(&format!("{side}type")) == Some("MPI_DOUBLE")
-        };
-        is_one_figure("send") || is_one_figure("recv") || call.get("type") == Some("MPI_AINT")
-    };
+/// The rank's set-up calls in any order, then its calls from the first message to the last.
+fn calls(run: &Outcome, program: &Program, rank: usize) -> String {
+    const SET_UP: [&str; 9] = [
+        "Init",
+        "Send_init",
+        "Recv_init",
+        "Request_free",
+        "Win_create",
+        "Win_allocate",
+        "Win_attach",
+        "Win_free",
+        "Dist_graph",
+    ];
     let mut calls = run.calls(rank);
-    calls.retain(|call| !["Wtime", "Finalize"].contains(&call.name.as_str()) && !is_statistic(call));
-    let mut buffers = Vec::new();
-    for (key, value) in calls.iter_mut().flat_map(|call| &mut call.arguments) {
-        if value.starts_with("0x") || key == "disp" {
-            if !buffers.contains(value) {
-                buffers.push(value.clone());
-            }
-            *value = format!("#{}", buffers.iter().position(|known| known == value).unwrap());
-        }
+    if program.family == Family::Fan {
+        // OMB hands out the roles with messages of its own.
+        calls.drain(1..calls.iter().position(|call| call.name == "Barrier").unwrap());
     }
-    calls.iter().map(Call::to_string).collect()
+    calls.retain(|call| !["Wtime", "Finalize"].contains(&call.name.as_str()) && !is_bookkeeping(call));
+    let (mut set_up, mut looped): (Vec<Call>, Vec<Call>) =
+        calls.into_iter().partition(|call| SET_UP.iter().any(|name| call.name.starts_with(name)));
+
+    // Only the barriers between iterations shape a figure, and not those before a pass or after the last.
+    let mut starts = (0..looped.len()).filter(|&index| looped[index].name == program.call());
+    let second_pass = starts.nth(ITERATIONS).filter(|_| program.family == Family::NonBlocking);
+    let mut passes = vec![looped.split_off(second_pass.unwrap_or(looped.len()))];
+    passes.insert(0, looped);
+    let is_message = |call: &Call| call.name != "Barrier";
+    let inner = |pass: &Vec<Call>| {
+        Some(pass[pass.iter().position(is_message)?..=pass.iter().rposition(is_message)?].to_vec())
+    };
+    let looped: Vec<Call> = passes.iter().filter_map(inner).flatten().collect();
+
+    set_up.sort_by(|one, other| one.name.cmp(&other.name));
+    numbered([set_up, looped].concat())
+}
+
+/// OMB gathers its figures with `MPI_Reduce`, and swaps the addresses of dynamic windows.
+fn is_bookkeeping(call: &Call) -> bool {
+    let count = call.get("sendcount").or(call.get("recvcount")).and_then(|count| count.parse::<usize>().ok());
+    call.name == "Reduce" && count <= Some(ITERATIONS) || call.get("type") == Some("MPI_AINT")
+}
+
+/// A line for each call. Addresses are numbered as they appear, which still shows the ones that are the same.
+fn numbered(mut calls: Vec<Call>) -> String {
+    let mut addresses = Vec::new();
+    let is_address =
+        |value: &str| value.starts_with("0x") || value.parse::<u64>().is_ok_and(|number| number > 1 << 20);
+    for (_, value) in
+        calls.iter_mut().flat_map(|call| &mut call.arguments).filter(|(_, value)| is_address(value))
+    {
+        if !addresses.contains(value) {
+            addresses.push(value.clone());
+        }
+        *value = format!("#{}", addresses.iter().position(|known| known == value).unwrap());
+    }
+    calls.iter().map(|call| format!("{call}\n")).collect()
+}
+
+/// OMB's output and calls, with its faults mended.
+fn mended(program: &Program, theirs: String) -> String {
+    let replacements: &[(&str, &str)] = match program.operation() {
+        // Bandwidths stand under the titles of latencies.
+        "bw_fan_in" | "bw_fan_out" => &[
+            ("  Avg Latency(us)", " Bandwidth (MB/s)"),
+            (" P10 Tail Lat(us)", "P10 Tail BW(MB/s)"),
+            (" P99 Tail Lat(us)", "P99 Tail BW(MB/s)"),
+        ],
+        // The percentiles have titles and no values.
+        "multi_lat" => {
+            &[("#.##                48", "#.##              #.##              #.##                48")]
+        }
+        // The blocks of a derived type overlap.
+        "alltoallw" | "neighbor_alltoallw" => &[("displs=0,4 ", "displs=0,88 ")],
+        // MPI defines no sum or swap of characters.
+        "acc_latency" | "get_acc_latency" | "fop_latency" | "cas_latency" => {
+            &[("type=MPI_CHAR", "type=MPI_SIGNED_CHAR")]
+        }
+        _ => &[],
+    };
+    replacements.iter().fold(theirs, |text, (fault, mended)| text.replace(fault, mended))
 }
 
 #[test]
@@ -92,17 +144,15 @@ fn output_and_timed_calls_are_the_same() {
     }
     each(cases(), |(program, flags)| {
         // Validation is a pass of its own here, so its calls differ; those runs compare a sweep instead.
-        let compares_calls = !flags.contains("-c");
-        let sweep = if compares_calls { "-m 96:96 -i 3 -x 2" } else { "-m 2:8 -i 1 -x 1" };
+        let (sweep, ranks) =
+            if flags.contains("-c") { ("-m 2:8 -i 1 -x 1", 0..0) } else { ("-m 96:96 -i 3 -x 2", 0..2) };
         let flags = if program.family == Family::Startup { flags } else { format!("{sweep} {flags}") };
-        let jobs = [program.job(&flags), program.reference_job(&flags).unwrap()];
-        let [ours, theirs] = jobs.map(|job| {
+        let [ours, theirs] = [program.job(&flags), program.reference_job(&flags).unwrap()].map(|job| {
             let run = job.record().limit(10).run().succeeds();
-            let calls =
-                [0, 1].iter().filter(|_| compares_calls).map(|&rank| timed_calls(&run, rank).join("\n"));
-            format!("{}{}\n", comparable_output(&run), calls.collect::<Vec<_>>().join("\n\n"))
+            ranks.clone().fold(output(&run), |text, rank| format!("{text}\n{}", calls(&run, &program, rank)))
         });
-        let theirs = mended_output(&program, theirs);
-        assert!(ours == theirs, "ours:\n{ours}OMB's:\n{theirs}END");
+        let theirs = mended(&program, theirs);
+        let difference = ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs);
+        assert!(ours == theirs, "first difference: {difference:#?}\nours:\n{ours}OMB's:\n{theirs}");
     });
 }

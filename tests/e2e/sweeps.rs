@@ -72,6 +72,14 @@ mod once {
     }
 
     #[test]
+    fn barriers_are_timed_back_to_back() {
+        let run = Job::new("osu_barrier").record().run().succeeds();
+        assert_eq!(run.calls_to("Barrier", 0).len(), 1100);
+        let run = Job::new("osu_ibarrier").record().run().succeeds();
+        assert_eq!(["Ibarrier", "Barrier"].map(|name| run.calls_to(name, 0).len()), [220, 110]);
+    }
+
+    #[test]
     fn each_type_has_a_table_however_often_it_is_named() {
         let run = Job::new("osu_latency -T all -T ALL -T mpi_int -m 8:8 -i 1").run().succeeds();
         let types: Vec<&str> =
