@@ -27,7 +27,7 @@ is_chosen() { [[ $1 =~ $ONLY ]]; }
 reference() { find "$OMB" -name "$1" | grep .; }
 
 # compile NAME: builds tests/c/NAME.c as $WORK/NAME.
-compile() { "$MPI_CC" -O2 -o "$WORK/$1" "$ROOT/tests/c/$1.c"; }
+compile() { "$MPI_CC" -O2 -Wl,-rpath,"${MPI_CC%/*}/../lib" -o "$WORK/$1" "$ROOT/tests/c/$1.c"; }
 
 # launch RANKS COMMAND...
 launch() { "${MPI_LAUNCH[@]}" -n "$@"; }

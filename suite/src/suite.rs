@@ -125,6 +125,9 @@ fn run(launch: &Launch, requests: &[Request]) -> Result<()> {
         // Held back until something runs, so that a refused launch leaves the files as they were.
         let measure = |files: &mut Files| report_skipped(peers, files, &mut skipped);
         match attempt(launch, entry, options, &mut files, measure) {
+            Ok(Err(error)) if error.is_agreed() => {
+                return Err(Error::agreed(format!("{}: {error}", entry.name())));
+            }
             Ok(outcome) => has_measured = outcome.map(|()| true)?,
             Err(reason) => skipped.push((entry.name(), reason)),
         }

@@ -31,9 +31,15 @@ macro_rules! needs_open_mpi {
 
 #[test]
 fn validate_for_every_type() {
-    let programs = catalogue::matching(|it| it.is_collective() && it.moves_data() && !it.is("neighbor"));
+    let programs = catalogue::matching(|it| {
+        it.is_collective() && it.moves_data() && !it.is("neighbor") && !it.is_skipped()
+    });
     assert_validate_on(2, &programs, "-i 2 -T all");
-    assert_validate_on(2, &catalogue::matching(Program::takes_in_place), "-i 2 -T all -l");
+    assert_validate_on(
+        2,
+        &catalogue::matching(|it| it.takes_in_place() && !it.is_skipped()),
+        "-i 2 -T all -l",
+    );
 }
 
 #[test]

@@ -7,7 +7,10 @@ fn every_program_that_takes_them_runs_with_them() {
     let programs = catalogue::matching(|program| {
         let needs_more =
             ["reduce", "neighbor", "latency_mt", "partitioned"].iter().any(|part| program.is(part));
-        program.moves_data() && !needs_more && ![Family::OneSided, Family::Fan].contains(&program.family)
+        program.moves_data()
+            && !needs_more
+            && ![Family::OneSided, Family::Fan].contains(&program.family)
+            && !program.is_skipped()
     });
     rig::each(["cont", "vect:4:3", "indx:blocks.txt"], |kind| {
         let job = suite_of(&programs, "-T mpi_int -m 64:65536:1024 -i 2 -x 0 -D").arg(kind);

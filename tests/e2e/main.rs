@@ -15,6 +15,7 @@ mod figures;
 mod injector;
 mod install;
 mod instruments;
+mod mpi_faults;
 mod neighbourhoods;
 mod one_sided;
 mod openshmem;

@@ -110,6 +110,6 @@ mod once {
         let run =
             job.clone().fault("crash call=Alltoall size=96 rank=1").run().fails(&["osu_alltoall", "96"]);
         assert!(run.json("results.json")["partial"] == true && run.rows().len() == 1, "{run}");
-        job.args("-c").fault("damage call=Recv size=96").run().fails(&[]).prints("Fail");
+        job.args("-c").fault("damage call=Recv size=96").run().fails(&["osu_latency"]).prints("Fail");
     }
 }

@@ -31,6 +31,9 @@ const NEIGHBOURHOOD: &str =
 const ONE_SIDED: &str =
     "put_latency get_latency acc_latency get_acc_latency fop_latency cas_latency put_bw get_bw put_bibw";
 
+/// The persistent collectives that some MPIs get wrong.
+pub const FAULTY: [&str; 3] = ["gather", "scatter", "allgather"];
+
 pub fn all() -> Vec<Program> {
     let groups = [
         (Family::PointToPoint, "", POINT_TO_POINT, ""),
@@ -69,7 +72,7 @@ pub fn listed(names: &str) -> Vec<Program> {
 
 /// A program for each way in which they are built.
 pub fn one_of_each_kind() -> Vec<Program> {
-    listed("latency bw mbw_mr latency_mt allreduce ibcast gather_persistent put_latency get_bw")
+    listed("latency bw mbw_mr latency_mt allreduce ibcast reduce_persistent put_latency get_bw")
 }
 
 /// One launch of `osu_suite` for all these programs: far quicker than a launch for each.
@@ -142,6 +145,11 @@ impl Program {
             "naming hosts takes root"
         } else if self.is("partitioned") && !setup().has_symbol("MPI_Psend_init") {
             "this MPI lacks MPI_Psend_init"
+        } else if self.family == Family::Persistent
+            && FAULTY.contains(&self.operation())
+            && setup().has_fault(self.operation())
+        {
+            "this MPI moves the wrong data; see the tests in mpi_faults"
         } else {
             return false;
         };
@@ -177,6 +185,7 @@ impl Program {
     fn placed(&self, job: Job) -> Job {
         match self.family {
             Family::Fan => job.hosts(&["a", "b"]),
+            Family::OneSided if setup().has_fault("window") => job.args("-w create"),
             _ if self.is("neighbor") => job.ranks(3),
             // The default three threads crawl on two cores.
             _ if self.is("latency_mt") => job.args("-t 1:1"),

@@ -28,7 +28,9 @@ pub fn named_mpi_library(source: &str, file_name: &str) -> PathBuf {
 
 /// An MPI program; `source` as in [`c_library`].
 pub fn c_program(source: &str) -> PathBuf {
-    compile(&setup().mpicc, source, "program", &[])
+    // Not every wrapper records where its library is.
+    let run_path = format!("-Wl,-rpath,{}", setup().mpicc.with_file_name("../lib").display());
+    compile(&setup().mpicc, source, "program", &[&run_path])
 }
 
 /// The library that records and disturbs MPI calls as `OSU_FAULT` says; see `tests/c/faults/rules.c`.

@@ -183,6 +183,8 @@ impl Job {
             .env("OMPI_MCA_odls_base_sigkill_timeout", "0")
             // Its search for network adapters that only this layer uses is most of a short launch.
             .env("OMPI_MCA_pml", env::var("OMPI_MCA_pml").unwrap_or("^cm".into()))
+            // Unbound, the ranks of MPICH's launcher can start on one core, and wait milliseconds for each other.
+            .env("HYDRA_BINDING", env::var("HYDRA_BINDING").unwrap_or("core".into()))
             .stdin(stdin)
             .stdout(File::create(stream("stdout")).unwrap())
             .stderr(File::create(stream("stderr")).unwrap())

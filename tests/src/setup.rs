@@ -1,8 +1,9 @@
 //! What `scripts/test` hands over.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::{env, io::Write};
 
 /// The MPI under test and the programs built for it.
@@ -28,6 +29,13 @@ impl Setup {
     /// Whether the MPI library exports this function.
     pub fn has_symbol(&self, name: &str) -> bool {
         Command::new(crate::c_program("has_symbol.c")).arg(name).status().expect("it was built").success()
+    }
+
+    /// Whether the MPI library has this fault of its own; see `tests/c/mpi_faults.c`.
+    pub fn has_fault(&self, name: &str) -> bool {
+        static KNOWN: Mutex<BTreeMap<String, bool>> = Mutex::new(BTreeMap::new());
+        let probe = || crate::Job::of(crate::c_program("mpi_faults.c")).arg(name).run().code != Some(0);
+        *KNOWN.lock().unwrap().entry(name.to_owned()).or_insert_with(probe)
     }
 }
 

@@ -1,0 +1,32 @@
+//! Real faults of MPI libraries: `-c` fails exactly where a C program shows one, and passes with the cure.
+
+use rig::catalogue::FAULTY;
+use rig::{Job, each, setup, skip};
+
+#[test]
+fn a_small_window_fails_only_where_the_library_misplaces_it() {
+    let run = Job::new("osu_put_latency -c -m 1:1 -i 2 -w allocate").run();
+    if setup().has_fault("window") {
+        run.fails(&["validation failed"])
+    } else {
+        run.validates()
+    };
+}
+
+#[test]
+fn a_persistent_collective_fails_only_where_the_library_moves_old_data() {
+    each(FAULTY, |operation| {
+        let job = Job::new(&format!("osu_{operation}_persistent -c -m 1:262144:64 -i 2 -x 1"));
+        if !setup().has_fault(operation) {
+            job.run().validates();
+            return;
+        }
+        job.run().fails(&["validation failed"]);
+        if setup().mpi == "intel" {
+            skip!("{operation}: no cure is known for Intel MPI");
+        }
+        let algorithm = if operation == "allgather" { "sched_ring" } else { "tsp_tree" };
+        let variable = format!("MPIR_CVAR_I{}_INTRA_ALGORITHM", operation.to_uppercase());
+        crate::contract::assert_parsers_can_read(&job.env(&variable, algorithm).run().validates());
+    });
+}
