@@ -135,7 +135,7 @@ mod once {
     #[test]
     fn varying_a_variable_names_the_winner_of_each_range() {
         let job = tables("--vary LIMIT=100,200,300", &["sh table 50 $LIMIT $((400 - {LIMIT}))"]);
-        job.run().succeeds().prints("Best at 1 B: no winner.\n  Best at 2 B: 100.\n  Best at 4 B: 300.");
+        job.run().succeeds().prints("No winner at 1 B.\n  Best at 2 B: 100.\n  Best at 4 B: 300.");
     }
 
     #[test]

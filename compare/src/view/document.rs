@@ -169,10 +169,11 @@ impl Table {
         for (tag, row) in rows {
             html += "<tr>";
             for (at, cell) in row.iter().enumerate() {
-                let class = match cell.as_str() {
+                let says = |word| tag == "td" && cell.split([' ', ',']).any(|part| part == word);
+                let class = match (says("faster"), says("slower")) {
                     _ if self.numeric.contains(&at) => " class=\"n\"",
-                    "faster" => " class=\"faster\"",
-                    "slower" => " class=\"slower\"",
+                    (true, false) => " class=\"faster\"",
+                    (false, true) => " class=\"slower\"",
                     _ => "",
                 };
                 let mut text = html_text(cell);

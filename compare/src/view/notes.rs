@@ -50,7 +50,9 @@ fn remarks(cases: &[Case]) -> Vec<String> {
     let remark = |text: &String| {
         let alike = || remarks.iter().filter(|remark| remark.0 == *text);
         let (labels, names) = (distinct(alike().map(|r| r.1)), distinct(alike().map(|r| r.2)));
-        format!("{} in {}: {text}.", some_of(&names, 2), some_of(&labels, 6))
+        let place =
+            if labels.len() == cases.len() { String::new() } else { format!(" in {}", some_of(&labels, 6)) };
+        format!("{}{place}: {text}.", some_of(&names, 2))
     };
     distinct(remarks.iter().map(|remark| &remark.0)).into_iter().map(remark).collect()
 }

@@ -122,30 +122,33 @@ pub fn summaries(analysis: &Analysis) -> Vec<Vec<String>> {
         }
         for range in ranges {
             let labels: Vec<&str> = range.best.iter().map(|&case| analysis.label(case)).collect();
-            let best =
-                if labels.len() == sweep.curves.len() { "no winner".into() } else { labels.join(" or ") };
             let place =
                 if is_sizeless(sweep) { String::new() } else { format!(" {}", words::sizes(range.sizes)) };
-            summary.push(format!("Best{place}: {best}."));
+            summary.push(match labels.len() == sweep.curves.len() {
+                true => format!("No winner{place}."),
+                false => format!("Best{place}: {}.", labels.join(" or ")),
+            });
         }
     }
     summaries
 }
 
 /// Such as "3 slower, 1 undecided".
-fn tally<'a>(contrasts: impl Iterator<Item = &'a Contrast> + Clone) -> String {
-    let verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Undecided, Verdict::Missing];
+fn tally<'a>(contrasts: impl Iterator<Item = &'a Contrast> + Clone, verdicts: &[Verdict]) -> String {
     let total = |verdict| contrasts.clone().map(|contrast| count(&contrast.rows, verdict)).sum::<usize>();
-    let found = verdicts.into_iter().filter(|&verdict| total(verdict) > 0);
+    let found = verdicts.iter().copied().filter(|&verdict| total(verdict) > 0);
     found
         .map(|verdict| format!("{} {}", total(verdict), words::verdict(verdict)))
         .collect::<Vec<_>>()
         .join(", ")
 }
 
-/// The reference and the case of each contrast, once.
+/// Each later case with the first of its group. A benchmark that the first lacks has only its own section.
 fn pairings(analysis: &Analysis) -> Vec<(usize, usize)> {
-    distinct(analysis.each_contrast().map(|(_, contrast)| (contrast.reference, contrast.case)))
+    let cases = &analysis.study.cases;
+    let is_first = |case: usize| cases[..case].iter().all(|earlier| earlier.group != cases[case].group);
+    let pairings = analysis.each_contrast().map(|(_, contrast)| (contrast.reference, contrast.case));
+    distinct(pairings).into_iter().filter(|&(reference, _)| is_first(reference)).collect()
 }
 
 fn against(analysis: &Analysis, (reference, case): (usize, usize)) -> String {
@@ -154,19 +157,26 @@ fn against(analysis: &Analysis, (reference, case): (usize, usize)) -> String {
 
 /// The verdicts of all sweeps, counted.
 pub fn totals(analysis: &Analysis) -> Vec<String> {
+    let verdicts = [Verdict::Faster, Verdict::Slower, Verdict::Same, Verdict::Undecided, Verdict::Missing];
     let total = |pairing: (usize, usize)| {
         let contrasts = analysis.contrasts.iter().flatten().filter(move |c| (c.reference, c.case) == pairing);
-        format!("{}, in rows: {}.", against(analysis, pairing), tally(contrasts))
+        format!("{}, in rows: {}.", against(analysis, pairing), tally(contrasts, &verdicts))
     };
     pairings(analysis).into_iter().map(total).collect()
 }
 
-/// A row for each sweep and a column for each later case, with its verdicts and its least and greatest ratio.
+/// A row for each sweep and a column for each later case, with its differences.
 pub fn overview(analysis: &Analysis) -> Table {
     let pairings = pairings(analysis);
     let cell = |contrast: &Contrast| {
+        let differences =
+            tally([contrast].into_iter(), &[Verdict::Faster, Verdict::Slower, Verdict::Missing]);
+        let is_same = count(&contrast.rows, Verdict::Same) == contrast.rows.len();
+        let otherwise = words::verdict(if is_same { Verdict::Same } else { Verdict::Undecided });
+        let text = if differences.is_empty() { otherwise.into() } else { differences };
+        // Beside many cases there is no room for more.
         let ratios = extremes(contrast.rows.iter().filter_map(|row| row.ratio));
-        format!("{} ({ratios})", tally([contrast].into_iter()))
+        if pairings.len() > 2 || ratios.is_empty() { text } else { format!("{text} (ratio {ratios})") }
     };
     let rows = analysis.sweeps.iter().zip(&analysis.contrasts).map(|(sweep, contrasts)| {
         let cell = |pairing: &_| {
@@ -174,7 +184,7 @@ pub fn overview(analysis: &Analysis) -> Table {
         };
         [title(analysis, sweep)].into_iter().chain(pairings.iter().map(cell)).collect()
     });
-    let columns = pairings.iter().map(|&pairing| against(analysis, pairing) + " (ratios)");
+    let columns = pairings.iter().map(|&pairing| against(analysis, pairing));
     let header = ["Benchmark".into()].into_iter().chain(columns).collect();
     Table { header, rows: rows.collect(), numeric: 0..0, linked: true }
 }
