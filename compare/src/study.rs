@@ -44,6 +44,24 @@ pub struct Case {
     #[serde(default)]
     pub baseline: bool,
     pub launches: Vec<Results>,
+    /// Of its first launch of `osu_pairs`.
+    #[serde(skip)]
+    pub matrices: Vec<Links>,
+}
+
+/// The figures of all pairs at one size.
+#[derive(Clone, Debug)]
+pub struct Links {
+    pub size: u64,
+    pub unit: String,
+    pub is_rate: bool,
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub ends: (usize, usize),
+    pub value: f64,
 }
 
 impl Case {

@@ -34,8 +34,25 @@ fn a_result_file_and_the_table_of_the_same_launch_give_the_same_figures() {
     assert!(ratios.len() == 3 && ratios.iter().all(|ratio| (ratio - 1.0).abs() < 0.02), "{csv}");
 }
 
+#[test]
+fn the_matrix_of_osu_pairs_becomes_two_heat_maps() {
+    let launch = Job::new("osu_pairs").keep_results().run().succeeds();
+    let page =
+        report("a.json").file("a.json", launch.read("results.json")).run().succeeds().read("report.html");
+    assert!(page.contains("Latency between ranks") && page.contains("Bandwidth between ranks"), "{page}");
+}
+
 mod once {
     use super::*;
+
+    #[test]
+    fn the_directions_of_a_copy_benchmark_share_a_plot() {
+        let copies = Job::new("bm_perf_benchmark -bw -ot host_tcp -t all -ws 2 --sizes 1K,4K -cc 5");
+        let launch = copies.keep_results().direct().run().succeeds();
+        let run = report("a.json -o x.svg").file("a.json", launch.read("results.json")).run().succeeds();
+        let plot = run.read("x.svg");
+        assert!(["H2RH", "RH2H", "GB/s (higher is better)"].iter().all(|text| plot.contains(text)), "{plot}");
+    }
 
     #[test]
     fn files_of_format_1_are_still_read() {
@@ -124,7 +141,7 @@ mod once {
         let rows: Vec<Value> = (0..300).flat_map(|to| (0..to).map(move |from| (from, to))).map(row).collect();
         let file = json!({"format": 1, "runs": [{"benchmark": "osu_pairs", "rows": rows}]});
         let page = report("a.json").file("a.json", file.to_string()).run().succeeds().read("report.html");
-        assert!(page.contains("<tr><td>17-201</td><td class=\"n\">9.00</td>"), "{page}");
+        assert!(page.contains("<tr><td>17 to 201</td><td class=\"n\">9.00</td>"), "{page}");
         assert_eq!(
             page.matches("fill=\"#82001E\"").count(),
             3,

@@ -12,7 +12,7 @@ use crate::view::words::{distinct, plural};
 pub fn prepend(study: &mut Study, path: &str) -> Result<String> {
     let earlier = match read::file(Path::new(path))? {
         Contents::Comparison(earlier) => earlier,
-        Contents::Launches(launches) => {
+        Contents::Launches(launches, _) => {
             Study { cases: vec![Case { launches, ..Case::default() }], ..Study::default() }
         }
     };

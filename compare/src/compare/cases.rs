@@ -42,8 +42,8 @@ impl Recipe {
             (false, true) => self.head.clone(),
             (false, false) => format!("export {assignments}; {}", self.head),
             (true, true) => format!("{} {program}", self.head),
-            // Not every launcher hands its environment to ranks on other nodes.
-            (true, false) => format!("{} env {assignments} {program}", self.head),
+            // Some variables are the launcher's, and not every launcher hands the others to ranks on other nodes.
+            (true, false) => format!("export {assignments}; {} env {assignments} {program}", self.head),
         }
     }
 }

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use super::cases::Recipe;
 use crate::Result;
 use crate::read::{self, Contents};
+use crate::study::link_of;
 
 const MOST_OUTPUT_LINES: usize = 60;
 
@@ -96,18 +97,18 @@ impl Launcher {
 fn collect(json: &Path, stdout: &Path) -> Result<Results> {
     let printed = read::text_of(stdout).and_then(|text| read::contents(&text));
     let printed_runs = match &printed {
-        Ok(Contents::Launches(launches)) => launches.iter().map(|launch| launch.runs.len()).sum(),
+        Ok(Contents::Launches(launches, _)) => launches.iter().map(|launch| launch.runs.len()).sum(),
         _ => 0,
     };
     let contents = match json.exists().then(|| read::file(json)).transpose()? {
         // Of several programs in one command, the file holds only the last.
-        Some(Contents::Launches(launches)) if launches[0].runs.len() >= printed_runs => {
-            Contents::Launches(launches)
+        Some(Contents::Launches(launches, links)) if launches[0].runs.len() >= printed_runs => {
+            Contents::Launches(launches, links)
         }
         _ => printed.map_err(|cause| format!("its output cannot be read: {cause}"))?,
     };
     match contents {
-        Contents::Launches(mut launches) if launches.len() == 1 => Ok(launches.remove(0)),
+        Contents::Launches(mut launches, _) if launches.len() == 1 => Ok(launches.remove(0)),
         _ => Err("it printed the same table several times; does the launcher belong to another MPI?".into()),
     }
 }
@@ -117,7 +118,7 @@ fn check(recipe: &Recipe, results: &Results) -> Result<()> {
         return Err("it ended before it had measured everything".into());
     }
     let rows = || results.runs.iter().flat_map(|run| &run.rows);
-    if rows().all(|row| crate::study::link_of(row).is_some()) {
+    if rows().next().is_none() || rows().any(|row| link_of(row).is_some()) {
         return Err("it gave no figures by message size to compare".into());
     }
     if rows().any(|row| row.validation == Some(Validation::Fail)) {

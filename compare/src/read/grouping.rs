@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::Contents;
 use crate::Result;
-use crate::study::{Case, Study, differing_parts};
+use crate::study::{Case, Links, Study, differing_parts};
 
 /// Up to this many launches of a benchmark are taken for as many cases; `ompi4` and `ompi5` are no repeats.
 const MOST_UNGROUPED: usize = 8;
@@ -17,6 +17,15 @@ const MOST_UNGROUPED: usize = 8;
 struct Source {
     label: Option<String>,
     path: PathBuf,
+}
+
+/// A launch that has no case yet.
+struct Loose<'a> {
+    source: &'a Source,
+    /// Its place in a file that holds several.
+    number: Option<usize>,
+    launch: Results,
+    matrices: Vec<Links>,
 }
 
 /// A case's label if the user gave one, or else its path without extension.
@@ -39,7 +48,7 @@ pub fn study_of(arguments: &[String]) -> Result<Study> {
         let contents = contents?;
         let launches: Vec<&Results> = match &contents {
             Contents::Comparison(study) => study.cases.iter().flat_map(|case| &case.launches).collect(),
-            Contents::Launches(launches) => launches.iter().collect(),
+            Contents::Launches(launches, _) => launches.iter().collect(),
         };
         if launches.iter().flat_map(|launch| &launch.runs).all(|run| run.rows.is_empty()) {
             return Err(format!("{}: it holds no figures; its run measured nothing", source.path.display()));
@@ -54,9 +63,14 @@ pub fn study_of(arguments: &[String]) -> Result<Study> {
                     cases.map(|case| Case { label: format!("{file}: {}", case.label), group: 0, ..case });
                 study.cases.extend(renamed);
             }
-            Contents::Launches(launches) => {
+            Contents::Launches(launches, mut matrices) => {
                 let several = launches.len() > 1;
-                loose.extend((1..).zip(launches).map(|(n, launch)| (source, several.then_some(n), launch)));
+                loose.extend((1..).zip(launches).map(|(number, launch)| Loose {
+                    source,
+                    number: several.then_some(number),
+                    launch,
+                    matrices: std::mem::take(&mut matrices),
+                }));
             }
         }
     }
@@ -89,15 +103,14 @@ fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A launch comes with its number if its file holds several.
-fn cases_of(launches: Vec<(&Source, Option<usize>, Results)>) -> Vec<Case> {
+fn cases_of(launches: Vec<Loose>) -> Vec<Case> {
     let mut counts: HashMap<String, usize> = HashMap::new();
-    for run in launches.iter().flat_map(|(_, _, launch)| &launch.runs) {
+    for run in launches.iter().flat_map(|loose| &loose.launch.runs) {
         *counts.entry(run.benchmark.clone()).or_default() += 1;
     }
     let (mut cases, mut names) = (Vec::<Case>::new(), Vec::new());
     let mut namesakes: HashMap<Name, Vec<usize>> = HashMap::new();
-    for (source, number, launch) in launches {
+    for Loose { source, number, launch, matrices } in launches {
         let are_repeats = launch.runs.iter().any(|run| counts[&run.benchmark] > MOST_UNGROUPED);
         let name = match &source.label {
             Some(label) => Name::Given(label.clone()),
@@ -117,6 +130,9 @@ fn cases_of(launches: Vec<(&Source, Option<usize>, Results)>) -> Vec<Case> {
             cases.len() - 1
         });
         cases[at].launches.push(launch);
+        if cases[at].matrices.is_empty() {
+            cases[at].matrices = matrices;
+        }
     }
     label(&mut cases, &names);
     cases

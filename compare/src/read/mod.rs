@@ -1,6 +1,7 @@
 //! Reads result files: our JSON, comparisons, and the tables that OMB prints.
 
 mod grouping;
+mod links;
 pub mod table;
 mod titles;
 
@@ -9,17 +10,18 @@ use std::io::Read;
 use std::path::Path;
 
 pub use grouping::study_of;
-use osu_rs_common::results::{FORMAT, Results, Run};
+use links::SplitRun;
+use osu_rs_common::results::{FORMAT, Results};
 use serde::Deserialize;
 
 use crate::Result;
-use crate::study::{Case, Comparison, Study};
+use crate::study::{Case, Comparison, Links, Study};
 
 const MOST_BYTES: u64 = 2 << 30;
 
 pub enum Contents {
     /// A log may hold several.
-    Launches(Vec<Results>),
+    Launches(Vec<Results>, Vec<Links>),
     Comparison(Study),
 }
 
@@ -27,7 +29,7 @@ pub enum Contents {
 #[derive(Deserialize)]
 struct Json {
     format: Option<u32>,
-    runs: Option<Vec<Run>>,
+    runs: Option<Vec<SplitRun>>,
     cases: Option<Vec<Case>>,
     comparison: Option<Comparison>,
     #[serde(default)]
@@ -64,11 +66,12 @@ pub fn contents(text: &str) -> Result<Contents> {
     if text.trim().is_empty() {
         return Err("it is empty".into());
     }
+    let tables = || table::launches(text).map(|launches| Contents::Launches(launches, Vec::new()));
     if text.trim_start().starts_with('{') {
         // A log may start with a line of JSON from a scheduler.
-        return json(text).or_else(|cause| table::launches(text).map(Contents::Launches).map_err(|_| cause));
+        return json(text).or_else(|cause| tables().map_err(|_| cause));
     }
-    table::launches(text).map(Contents::Launches)
+    tables()
 }
 
 fn json(text: &str) -> Result<Contents> {
@@ -89,7 +92,12 @@ fn json(text: &str) -> Result<Contents> {
     match (json.format, json.runs, json.cases) {
         (Some(format), ..) if format > FORMAT => Err(newer(format.into())),
         (Some(_), _, Some(cases)) => Ok(Contents::Comparison(Study { comparison, cases, partial })),
-        (Some(format), Some(runs), _) => Ok(Contents::Launches(vec![Results { format, runs, partial }])),
+        (Some(format), Some(runs), _) => {
+            let (runs, matrices): (_, Vec<_>) =
+                runs.into_iter().map(|SplitRun(run, matrices)| (run, matrices)).unzip();
+            let matrices = matrices.into_iter().flatten().collect();
+            Ok(Contents::Launches(vec![Results { format, runs, partial }], matrices))
+        }
         _ => Err(FOREIGN.into()),
     }
 }

@@ -8,9 +8,9 @@ use super::verdicts;
 use crate::analysis::{Analysis, Contrast, Curve, Judged, MARGIN, Verdict};
 use crate::study::Case;
 
-pub enum Picture {
+pub enum Picture<'a> {
     Chart(Chart),
-    Matrix(Matrix),
+    Matrix(Matrix<'a>),
 }
 
 /// The sweeps that share a plot: each has its own, except that a lone case's series go together.
@@ -26,13 +26,13 @@ pub fn title(analysis: &Analysis, sweeps: &[usize]) -> String {
     if sweeps.len() > 1 { first.benchmark.clone() } else { verdicts::title(analysis, first) }
 }
 
-pub fn all(analysis: &Analysis) -> Vec<Picture> {
+pub fn all<'a>(analysis: &Analysis<'a>) -> Vec<Picture<'a>> {
     let charts = sections(analysis).into_iter().flat_map(|sweeps| of(analysis, &sweeps));
     charts.chain(Matrix::all(analysis.study).into_iter().map(Picture::Matrix)).collect()
 }
 
 /// The curves of one section and, where there is something to compare, their ratios.
-pub fn of(analysis: &Analysis, sweeps: &[usize]) -> Vec<Picture> {
+pub fn of<'a>(analysis: &Analysis, sweeps: &[usize]) -> Vec<Picture<'a>> {
     let first = &analysis.sweeps[sweeps[0]];
     let line = |label: &str, colour: usize, curve: &Curve| {
         let dots = curve.points.iter();
@@ -89,7 +89,7 @@ pub fn of(analysis: &Analysis, sweeps: &[usize]) -> Vec<Picture> {
 }
 
 /// The floor of each run; hollow if it was set aside.
-pub fn floors(analysis: &Analysis) -> Option<Picture> {
+pub fn floors(analysis: &Analysis) -> Option<Picture<'static>> {
     let line = |(colour, case): (usize, &Case)| {
         let is_kept = |run: &Run| {
             let holds = |runs: &Vec<&_>| runs.iter().any(|other| std::ptr::eq(*other, run));

@@ -5,9 +5,9 @@ use plotters::prelude::*;
 
 use super::document::Table;
 use super::image::{Canvas, Drawn, INK};
-use super::plot::Axis;
-use super::words::{distinct, figure};
-use crate::study::{Study, link_of};
+use super::plot::{Axis, shortened};
+use super::words::{bytes, distinct, figure};
+use crate::study::{Case, Link, Links, Study, link_of};
 
 /// A larger matrix is drawn in blocks, each as its slowest link, so that one bad link stays visible.
 const MOST_CELLS: usize = 128;
@@ -15,74 +15,65 @@ const SHADES: usize = 16;
 /// The darkest shade is at least this many times slower than the lightest: a healthy matrix looks even.
 const LEAST_SPAN: f64 = 2.0;
 
-pub struct Matrix {
+pub struct Matrix<'a> {
     pub title: String,
-    unit: String,
-    is_rate: bool,
-    links: Vec<Link>,
+    figures: &'a Links,
+    /// What the indices count: `rank` or `node`.
+    kind: &'a str,
+    /// The host of each index.
+    hosts: Vec<&'a str>,
 }
 
-#[derive(Clone, Copy)]
-struct Link {
-    ends: (usize, usize),
-    value: f64,
-}
-
-impl Matrix {
-    /// One for each unit and size in each case's first launch.
-    pub fn all(study: &Study) -> Vec<Self> {
-        let mut matrices = Vec::new();
-        for case in &study.cases {
-            let Some(run) = case.runs().find(|run| run.rows.iter().any(|row| link_of(row).is_some())) else {
-                continue;
-            };
-            let rows = || run.rows.iter().filter(|row| link_of(row).is_some());
-            for (unit, size, is_rate) in distinct(rows().map(|row| (&row.unit, row.size, row.is_rate()))) {
-                let rows = rows().filter(|row| (&row.unit, row.size) == (unit, size));
-                let links =
-                    rows.filter_map(|row| Some(Link { ends: link_of(row)?, value: row.value })).collect();
-                let kind = if is_rate { "bandwidth" } else { "latency" };
-                let title =
-                    format!("{}: {kind} at {}, {}", run.benchmark, super::words::bytes(size), case.label);
-                matrices.push(Self { title, unit: unit.clone(), is_rate, links });
-            }
-        }
-        matrices
+impl<'a> Matrix<'a> {
+    pub fn all(study: &'a Study) -> Vec<Self> {
+        let of_case = |case: &'a Case| {
+            let setup = &case.runs().find(|run| run.rows.iter().any(|row| link_of(row).is_some()))?.setup;
+            let kind = setup.settings.get("by").map_or("rank", String::as_str);
+            let hosts = setup.ranks.iter().map(|rank| rank.host.as_str());
+            let hosts: Vec<&str> = if kind == "node" { distinct(hosts) } else { hosts.collect() };
+            Some(case.matrices.iter().map(move |figures| {
+                let quantity = if figures.is_rate { "Bandwidth" } else { "Latency" };
+                let title = format!("{quantity} between {kind}s at {}: {}", bytes(figures.size), case.label);
+                Self { title, figures, kind, hosts: hosts.clone() }
+            }))
+        };
+        study.cases.iter().filter_map(of_case).flatten().collect()
     }
 
     /// Grows with the time taken, in either unit.
     fn slowness(&self, value: f64) -> f64 {
-        value.max(1e-30).ln() * if self.is_rate { -1.0 } else { 1.0 }
+        value.max(1e-30).ln() * if self.figures.is_rate { -1.0 } else { 1.0 }
     }
 
     pub fn slowest(&self) -> Table {
-        let typical = median(&self.links.iter().map(|link| link.value).collect::<Vec<_>>());
-        let mut links = self.links.clone();
+        let typical = median(&self.figures.links.iter().map(|link| link.value).collect::<Vec<_>>());
+        let mut links = self.figures.links.clone();
         links.sort_unstable_by(|a, b| {
-            if self.is_rate { a.value.total_cmp(&b.value) } else { b.value.total_cmp(&a.value) }
+            if self.figures.is_rate { a.value.total_cmp(&b.value) } else { b.value.total_cmp(&a.value) }
         });
+        let name = |at: usize| self.hosts.get(at).map_or(at.to_string(), |host| format!("{at} ({host})"));
         let row = |link: &Link| {
             vec![
-                format!("{}-{}", link.ends.0, link.ends.1),
+                format!("{} to {}", name(link.ends.0), name(link.ends.1)),
                 figure(link.value),
                 format!("{:.2}", link.value / typical),
             ]
         };
         let header = vec![
             "Slowest links".into(),
-            self.unit.clone(),
+            self.figures.unit.clone(),
             format!("Ratio to the median, {}", figure(typical)),
         ];
         Table { header, rows: links.iter().take(10).map(row).collect(), numeric: 1..3, linked: false }
     }
 
     pub fn draw<B: DrawingBackend>(&self, canvas: &Canvas<B>) -> Drawn<B> {
-        let last = self.links.iter().map(|link| link.ends.0.max(link.ends.1)).max().unwrap_or(0);
+        let last = self.figures.links.iter().map(|link| link.ends.0.max(link.ends.1)).max().unwrap_or(0);
         let block = last / MOST_CELLS + 1;
         let side = last / block + 1;
         let (mut least, mut most) = (f64::MAX, f64::MIN);
         let mut cells: Vec<Option<f64>> = vec![None; side * side];
-        for link in &self.links {
+        for link in &self.figures.links {
             let slowness = self.slowness(link.value);
             (least, most) = (least.min(slowness), most.max(slowness));
             let cell = &mut cells[link.ends.0 / block * side + link.ends.1 / block];
@@ -105,8 +96,8 @@ impl Matrix {
             .axis_style(INK.stroke_width(canvas.px(1.0)))
             .set_all_tick_mark_size(canvas.px(4.0))
             .label_style(canvas.font(12.0))
-            .x_desc(format!("To{blocks}"))
-            .y_desc("From")
+            .x_desc(format!("To {}{blocks}", self.kind))
+            .y_desc(format!("From {}", self.kind))
             .draw()?;
         for row in 0..side {
             let shades: Vec<Option<usize>> = (0..side).map(|column| shade(row, column)).collect();
@@ -128,11 +119,11 @@ impl Matrix {
                 let slowness = least + span * step as f64 / SHADES as f64;
                 let label = format!(
                     "{} {}",
-                    figure(if self.is_rate { -slowness } else { slowness }.exp()),
-                    self.unit
+                    figure(if self.figures.is_rate { -slowness } else { slowness }.exp()),
+                    self.figures.unit
                 );
                 canvas.area.draw_text(
-                    &super::plot::shortened(&label, 24),
+                    &shortened(&label, 24),
                     &canvas.font(12.0),
                     canvas.at(455.0, top(step) - 6.0),
                 )?;

@@ -107,11 +107,10 @@ pub fn html(analysis: &Analysis) -> Result<String> {
         if analysis.sweeps.len() > 1 && !sentences.is_empty() {
             blocks.extend(folded("Verdicts", vec![Block::List(sentences)]));
         }
-        let mut tables = Vec::new();
-        for &at in sweeps {
-            tables.extend((sweeps.len() > 1).then(|| Block::Heading(3, analysis.sweeps[at].part.clone())));
-            tables.extend(verdicts::tables(analysis, at));
-        }
+        let tables = match sweeps[..] {
+            [only] => verdicts::tables(analysis, only),
+            _ => vec![Block::Table(verdicts::series_table(analysis, sweeps))],
+        };
         if sweeps.iter().all(|&at| analysis.sweeps[at].sizes().len() == 1) {
             blocks.extend(folded("Figures", tables));
         } else {

@@ -10,12 +10,17 @@ const HOST_FLAGS: &str =
     "-H -host --host -hosts --hosts -w --nodelist --exclude -f -hostfile --hostfile -machinefile";
 
 pub fn redact(study: &mut Study) {
-    let mut hider = Hider::default();
+    let (mut hider, mut count) = (Hider::default(), 0);
     for rank in
         study.cases.iter().flat_map(|case| &case.launches).flat_map(|l| &l.runs).flat_map(|r| &r.setup.ranks)
     {
-        let alias = format!("host{}", hider.aliases.len() + 1);
-        hider.aliases.entry(short_name(&rank.host).to_owned()).or_insert(alias);
+        if !hider.aliases.contains_key(&rank.host) {
+            count += 1;
+            hider.aliases.insert(rank.host.clone(), format!("host{count}"));
+            if rank.host.parse::<Ipv4Addr>().is_err() {
+                hider.aliases.entry(short_name(&rank.host).into()).or_insert(format!("host{count}"));
+            }
+        }
     }
     for case in &mut study.cases {
         case.label = hider.command(&case.label);
@@ -74,7 +79,9 @@ impl Hider {
     fn word(&self, word: &str) -> String {
         let (head, file) =
             (word.split('/').next().unwrap_or_default(), word.rsplit('/').next().unwrap_or_default());
-        if let Some(alias) = self.aliases.get(short_name(word)).filter(|_| !word.is_empty()) {
+        if let Some(alias) =
+            self.aliases.get(word).or(self.aliases.get(short_name(word))).filter(|_| !word.is_empty())
+        {
             alias.clone()
         } else if head.parse::<Ipv4Addr>().is_ok() {
             "ADDRESS".into()

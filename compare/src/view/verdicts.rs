@@ -52,6 +52,20 @@ fn lone_table(analysis: &Analysis, sweep: &Sweep, curve: &Curve) -> Table {
     Table { header, rows, numeric: 0..3, linked: false }
 }
 
+/// The sweeps of a lone case that share a plot, one below the other.
+pub fn series_table(analysis: &Analysis, sweeps: &[usize]) -> Table {
+    let mut joined = Table { numeric: 1..4, ..Table::default() };
+    for sweep in sweeps.iter().map(|&at| &analysis.sweeps[at]) {
+        let Table { header, rows, .. } = lone_table(analysis, sweep, &sweep.curves[0]);
+        if header.len() >= joined.header.len() {
+            joined.header = [vec!["Series".into()], header].concat();
+        }
+        joined.rows.extend(rows.into_iter().map(|row| [vec![sweep.part.clone()], row].concat()));
+    }
+    joined.rows.iter_mut().for_each(|row| row.resize(joined.header.len(), String::new()));
+    joined
+}
+
 fn contrast_table(analysis: &Analysis, sweep: &Sweep, contrast: &Contrast) -> Table {
     let [first, second] = [contrast.reference, contrast.case].map(|case| column(analysis, sweep, case));
     let verdict = format!("{} is", analysis.label(contrast.case));
