@@ -1,6 +1,6 @@
 //! Every back end: OpenACC on GCC's own runtime, the others on the stand-ins in `tests/c`.
 
-use rig::{Job, c_library, each, setup, skip, skipped};
+use rig::{Job, c_library, each, repository, setup, skip, skipped};
 
 use crate::cuda::{has_real_card, with_stand_in};
 
@@ -133,6 +133,21 @@ mod once {
         let is_gpu =
             |line: &&&str| ["cuda", "hip", "ascend", "gomp", "ccl"].iter().any(|name| line.contains(name));
         assert_eq!(ours.iter().find(is_gpu), None);
+    }
+
+    #[test]
+    fn the_hardware_check_tells_a_pass_from_a_crash_and_a_failure() {
+        let check = || {
+            let job = with_stand_in(Job::of(repository().join("scripts/check-gpu"))).direct();
+            let job =
+                job.args("--logs logs --only ^osu_allreduce|staged:.pairs --bin").arg(&setup().programs);
+            job.arg("--").args(&setup().launcher.join(" ")).limit(60)
+        };
+        let run = check().env("STAND_IN_OPAQUE", "1").run().succeeds();
+        run.prints("not GPU-aware  in MPI_Allreduce")
+            .prints("1 passed, 1 not GPU-aware in this MPI, 0 failed");
+        let run = check().env("STAND_IN_FAIL", "cuInit:803").run().fails(&[]);
+        run.prints("cuInit failed with code 803").prints("0 passed, 0 not GPU-aware in this MPI, 2 failed");
     }
 
     #[test]
