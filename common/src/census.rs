@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::memory::{self, Memory};
+use crate::memory::{self, Card, Memory};
 use crate::peers::Peers;
 use crate::results::{Rank, Setup};
 use crate::{Result, alarm, bail, clock, machine, program};
@@ -47,7 +47,12 @@ pub struct Census {
 impl Census {
     /// Fails on every rank if the demands exceed a node's or a device's memory.
     pub fn take(peers: &dyn Peers, demand: &Demand) -> Result<Self> {
-        let entries = peers.collect(&peers.agree(entry(demand))?);
+        Self::take_computing(peers, demand, None)
+    }
+
+    /// The same for ranks that may compute on a card, wherever their buffers are.
+    pub(crate) fn take_computing(peers: &dyn Peers, demand: &Demand, card: Option<&Card>) -> Result<Self> {
+        let entries = peers.collect(&peers.agree(entry(demand, card))?);
         let nodes = group_by(&entries, |entry| Some(&entry.kernel));
         let devices = group_by(&entries, |entry| {
             entry.rank.device.as_ref().map(|device| (&entry.kernel, device.pci.clone().ok_or(device.index)))
@@ -111,15 +116,16 @@ pub fn complete_record(setup: &mut Setup) {
     setup.clock = Some(clock::properties());
 }
 
-fn entry(demand: &Demand) -> Result<Entry> {
+fn entry(demand: &Demand, card: Option<&Card>) -> Result<Entry> {
     // Slow to read on a large node.
     static PROCESSOR: LazyLock<String> = LazyLock::new(machine::processor);
     let device = demand.memory.device();
     let (on_host, device_bytes) = if device.is_some() {
-        (0, [demand.bytes, demand.memory.available()?])
+        (demand.memory.twin().map_or(0, |_| demand.bytes), [demand.bytes, demand.memory.available()?])
     } else {
         (demand.bytes, [0; 2])
     };
+    let device = device.or(card.and_then(Card::device));
     let (host, cpus, memory) = (machine::host_name(), machine::cpu_list(), demand.memory.name().into());
     Ok(Entry {
         rank: Rank { host, processor: PROCESSOR.clone(), cpus, memory, device },

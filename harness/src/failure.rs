@@ -60,7 +60,7 @@ pub unsafe fn catch_window_errors(window: raw::MPI_Win) {
 pub fn device_advice() -> String {
     let cure = if identity::is_open_mpi() {
         "With Open MPI, use a build with GPU support, and try `--mca opal_cuda_support 1` or `--mca pml ucx`; \
-         even then its non-blocking reductions may take host buffers only"
+         even then its sums may take host buffers only"
     } else {
         "Use a build with GPU support, and set MPIR_CVAR_ENABLE_GPU=1 (MPICH), MPICH_GPU_SUPPORT_ENABLED=1 (Cray), \
          MVP_ENABLE_GPU=1 or MV2_USE_CUDA=1 (MVAPICH) or I_MPI_OFFLOAD=1 (Intel)"

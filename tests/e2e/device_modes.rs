@@ -155,6 +155,12 @@ mod once {
     }
 
     #[test]
+    fn ranks_that_compute_on_one_gpu_get_a_note_also_with_host_buffers() {
+        let job = on_cuda("osu_ibcast -m 8:8 -i 2 -r gpu").env("STAND_IN_DEVICES", "1");
+        job.run().succeeds().has_note("share a GPU");
+    }
+
+    #[test]
     fn flags_for_computing_are_never_ignored_in_silence() {
         on_cuda("osu_bcast -m 8:8 -i 2 -r gpu").run().succeeds().has_note("-r has no effect");
         on_cuda("osu_ibcast -m 8:8 -i 2 -a 64").run().succeeds().has_note("-a has no effect");

@@ -12,7 +12,7 @@ use crate::counters::Counters;
 use crate::element::Element;
 use crate::measure::{self, Measured, Method, Operation, figures};
 use crate::memory::{Devices, Memory};
-use crate::options::Options;
+use crate::options::{ComputeTarget, Options};
 use crate::output::{Files, Graphs, Table};
 use crate::peers::Peers;
 use crate::plan::{Plan, Point};
@@ -71,11 +71,11 @@ impl<'a> Sweep<'a> {
         let demand = Demand {
             memory,
             bytes: Pool::peak(&needs),
-            host_bytes: sample_bytes(options, &points)
-                .saturating_add(memory.twin().map_or(0, |_| Pool::peak(&needs))),
+            host_bytes: sample_bytes(options, &points),
             threads: plan.threads(),
         };
-        let mut census = Census::take(world, &demand)?;
+        let card = job.devices.card().filter(|_| options.compute_target != ComputeTarget::Cpu);
+        let mut census = Census::take_computing(world, &demand, card)?;
         if points.iter().any(|point| point.derived.is_some() && point.payload() == 0 && point.size > 0) {
             job.notes.push(
                 "at sizes below the stride the derived type is empty, so those rows move nothing".into(),
