@@ -11,9 +11,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::{self, Card, Memory};
+use crate::options::Options;
 use crate::peers::Peers;
-use crate::results::{Rank, Setup};
-use crate::{Result, alarm, bail, clock, machine, program};
+use crate::results::{Floor, Mpi, Rank, Run, Setup};
+use crate::{Result, alarm, bail, clock, floor, machine, program};
 
 /// What one rank is about to use.
 pub struct Demand {
@@ -103,6 +104,28 @@ impl Census {
             notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect();
         let ranks = entries.into_iter().map(|entry| entry.rank).collect();
         Ok(Self { setup: Setup { notes, ranks, ..Setup::default() }, has_floor, threads_lack_cores })
+    }
+
+    /// Begins a run's record, on rank 0. The floor is taken only if that rank writes a result file.
+    pub fn begin_run(
+        &mut self,
+        peers: &dyn Peers,
+        options: &Options,
+        benchmark: &str,
+        mpi: Option<Mpi>,
+    ) -> Run {
+        self.has_floor &= options.is_recorded(peers);
+        let floor = self.take_floor(peers).map(|before_us| Floor { before_us, after_us: None });
+        let mut setup = self.setup.clone();
+        if peers.rank() == 0 {
+            complete_record(&mut setup);
+            (setup.mpi, setup.settings) = (mpi, options.settings());
+        }
+        Run { benchmark: benchmark.into(), setup, floor, ..Run::default() }
+    }
+
+    pub(crate) fn take_floor(&self, peers: &dyn Peers) -> Option<f64> {
+        self.has_floor.then(|| floor::measure(peers)).flatten()
     }
 }
 

@@ -9,7 +9,7 @@ pub mod clock;
 mod counters;
 pub mod element;
 mod error;
-pub mod floor;
+mod floor;
 pub mod launch;
 pub mod machine;
 pub mod measure;

@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use osu_rs_common::census::{self, Census, Demand};
+use osu_rs_common::Result;
+use osu_rs_common::census::{Census, Demand};
 use osu_rs_common::launch::{self, Runtime};
 use osu_rs_common::options::Options;
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::Program;
-use osu_rs_common::results::{Floor, Run};
-use osu_rs_common::{Result, floor};
+use osu_rs_common::results::Run;
 
 use crate::world::SessionCalls;
 use crate::{Threads, World, failure, identity};
@@ -35,18 +35,10 @@ pub fn run_program(
 
 /// The record and notes of a run that is no sweep, on rank 0. Fails on every rank if memory is short.
 pub fn describe_run(launch: &Launch, benchmark: &str, demand: &Demand) -> Result<Run> {
-    let (peers, options) = (launch.world.peers(), launch.options);
-    let Census { mut setup, has_floor, .. } = Census::take(peers, demand)?;
-    let takes_floor = has_floor && peers.share(0, options.json.is_some() || options.csv.is_some());
-    let floor = takes_floor.then(|| floor::measure(peers)).flatten();
-    let floor = floor.map(|before_us| Floor { before_us, after_us: None });
-    if peers.rank() == 0 {
-        census::complete_record(&mut setup);
-        setup.mpi = Some(identity::record());
-        setup.settings = options.settings();
-        setup.notes.extend([launch.devices.notes.clone(), identity::notes()].concat());
-    }
-    Ok(Run { benchmark: benchmark.into(), setup, floor, ..Run::default() })
+    let peers = launch.world.peers();
+    let mut census = Census::take(peers, demand)?;
+    census.setup.notes.extend([launch.devices.notes.clone(), identity::notes()].concat());
+    Ok(census.begin_run(peers, launch.options, benchmark, Some(identity::record())))
 }
 
 impl Runtime for World {

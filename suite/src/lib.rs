@@ -7,7 +7,7 @@ pub mod suite;
 mod terminal;
 
 use osu_rs_common::Result;
-use osu_rs_common::census::{self, Census, Demand};
+use osu_rs_common::census::{Census, Demand};
 use osu_rs_common::memory::Host;
 use osu_rs_common::options::{defaults, flags};
 use osu_rs_common::output;
@@ -26,14 +26,14 @@ fn startup_program(name: &str, title: &str) -> Program {
 /// Prints the title and one line, and records the row, if there is a figure.
 fn report_startup(program: &Program, launch: &Launch, line: &str, row: Option<&Row>) -> Result<()> {
     let (comm, options) = (launch.world.comm, launch.options);
-    let mut run = Run { benchmark: program.name.clone(), ..Run::default() };
     // These are timed from outside, so they do nothing that was not asked for.
-    if options.json.is_some() || options.csv.is_some() {
-        run.setup =
-            Census::take(&comm, &Demand { memory: &Host, bytes: 0, host_bytes: 0, threads: 1 })?.setup;
-        census::complete_record(&mut run.setup);
-        run.setup.mpi = Some(identity::record());
-    }
+    let run = if options.is_recorded(&comm) {
+        let mut census = Census::take(&comm, &Demand { memory: &Host, bytes: 0, host_bytes: 0, threads: 1 })?;
+        census.has_floor = false;
+        census.begin_run(&comm, options, &program.name, Some(identity::record()))
+    } else {
+        Run::default()
+    };
     let mut files = launch.open_files()?;
     let write = || {
         files

@@ -22,6 +22,7 @@ pub use sizes::Sizes;
 
 use crate::element::Element;
 use crate::memory::{Accelerator, Place};
+use crate::peers::Peers;
 
 /// An enum that is read from one of a few words, in any case, and displays as that word.
 #[macro_export]
@@ -143,6 +144,11 @@ impl Options {
     /// The argument of a flag whose own `apply` has checked that it parses.
     pub fn value<T: std::str::FromStr>(&self, flag: Flag) -> Option<T> {
         self.given.get(flag.long)?.trim().parse().ok()
+    }
+
+    /// Whether rank 0 writes a result file. `OSU_RS_JSON` may have reached its node alone.
+    pub fn is_recorded(&self, peers: &dyn Peers) -> bool {
+        peers.first(peers.rank() == 0 && (self.json.is_some() || self.csv.is_some())).is_some()
     }
 
     pub fn keeps_each_iteration(&self) -> bool {

@@ -7,7 +7,7 @@ mod report;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::census::{self, Census, Demand};
+use crate::census::{Census, Demand};
 use crate::counters::Counters;
 use crate::element::Element;
 use crate::measure::{self, Measured, Method, Operation, figures};
@@ -17,9 +17,9 @@ use crate::output::{Files, Graphs, Table};
 use crate::peers::Peers;
 use crate::plan::{Plan, Point};
 use crate::program::Program;
-use crate::results::{Floor, Mpi, Run, Validation};
+use crate::results::{Floor, Mpi, Validation};
 use crate::validate::Checker;
-use crate::{Context, Error, Result, alarm, floor, launch, machine};
+use crate::{Context, Error, Result, alarm, launch, machine};
 use pool::Pool;
 use report::Report;
 
@@ -122,10 +122,7 @@ impl<'a> Sweep<'a> {
     pub fn run(mut self, files: &mut Files) -> Result<()> {
         let Job { program, options, world, peers, .. } = self.job;
         let log = self.create_side_files()?;
-        let is_recorded = world.share(0, options.json.is_some() || options.csv.is_some());
-        let takes_floor = is_recorded && self.census.has_floor;
-        let before_us = takes_floor.then(|| floor::measure(world)).flatten();
-        let floor = before_us.map(|before_us| Floor { before_us, after_us: None });
+        let run = self.census.begin_run(world, options, &program.name, self.job.mpi.clone());
 
         let node = (options.split.is_some() && peers.rank() == 0).then(machine::host_name);
         let nodes = if options.split.is_some() {
@@ -136,7 +133,7 @@ impl<'a> Sweep<'a> {
         let title = self.plan.title(program.title_line(&self.job.devices.title_suffix()));
         let table = Table::new(self.plan.layout(), title, options, nodes);
         let mut report = Report::new(world, files, table);
-        report.begin(&self.record(floor, is_recorded))?;
+        report.begin(&run)?;
 
         for (element, points) in &self.tables {
             report.begin_table(*element)?;
@@ -160,8 +157,11 @@ impl<'a> Sweep<'a> {
             report.end_table()?;
         }
         alarm::doing("after its last size", "");
-        let after_us = takes_floor.then(|| floor::measure(world)).flatten();
-        report.end(floor.map(|floor| Floor { after_us, ..floor }), &self.plan.epilogue(self.tables.len()))?;
+        let after_us = self.census.take_floor(world);
+        report.end(
+            run.floor.map(|floor| Floor { after_us, ..floor }),
+            &self.plan.epilogue(self.tables.len()),
+        )?;
         alarm::resting(|| world.agree(self.graphs.as_ref().map_or(Ok(()), Graphs::draw)))
     }
 
@@ -231,17 +231,6 @@ impl<'a> Sweep<'a> {
             .validation_log
             .as_ref()
             .map(|directory| directory.join(format!("log-{}.log", world.rank()))))
-    }
-
-    fn record(&self, floor: Option<Floor>, is_recorded: bool) -> Run {
-        let Job { program, options, world, .. } = self.job;
-        let mut setup = self.census.setup.clone();
-        if is_recorded && world.rank() == 0 {
-            census::complete_record(&mut setup);
-            setup.mpi = self.job.mpi.clone();
-            setup.settings = options.settings();
-        }
-        Run { benchmark: program.name.clone(), setup, floor, ..Run::default() }
     }
 }
 
