@@ -5,6 +5,9 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/osu-rs
 
+# The HIP bindings do not look where a distribution's own ROCm packages lie.
+[[ -d ${ROCM_PATH:-/opt/rocm} ]] || export HIP_PATH=${HIP_PATH:-/usr}
+
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 die() { say "$@"; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
