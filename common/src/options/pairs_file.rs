@@ -29,15 +29,13 @@ fn parse(text: &str, meaning: &str) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     for (line, content) in (1..).zip(text.split(['\n', '\r'])) {
-        let content = content.split('#').next().unwrap_or_default().trim();
-        if content.is_empty() {
-            continue;
-        }
+        let content = content.split('#').next().unwrap_or_default();
+        let fields = content.split(|letter: char| letter.is_whitespace() || ",;".contains(letter));
         // MPI takes these numbers as `int`.
-        let number = |text: &str| usize::try_from(text.trim().parse::<i32>().ok()?).ok();
-        let halves = content.split_once(',').or_else(|| content.split_once(char::is_whitespace));
-        match halves.map(|(first, second)| (number(first), number(second))) {
-            Some((Some(first), Some(second))) => pairs.push(Pair { line, first, second }),
+        let number = |text: &str| usize::try_from(text.parse::<i32>().ok()?).ok();
+        match fields.filter(|field| !field.is_empty()).map(number).collect::<Vec<_>>()[..] {
+            [] => {}
+            [Some(first), Some(second)] => pairs.push(Pair { line, first, second }),
             _ => bail!("line {line} is not `{meaning}` in whole numbers from 0 to {}", i32::MAX),
         }
     }
@@ -68,8 +66,8 @@ mod tests {
         fn reads_files_however_they_were_saved(
             pairs in prop::collection::vec((0usize..9999, 0usize..9999), 1..20),
             mark in "\u{feff}?",
-            comma in "[ \t]{0,2}[, \t][ \t]{0,2}",
-            end in "( # why)?(\n|\r\n|\r){1,2}",
+            comma in "[ \t]{0,2}[,; \t][ \t]{0,2}",
+            end in ",?( # why)?(\n|\r\n|\r){1,2}",
         ) {
             let lines: String = pairs.iter().map(|(a, b)| format!("{a}{comma}{b}{end}")).collect();
             let read = parse(&format!("{mark}{lines}"), "a,b").unwrap();
