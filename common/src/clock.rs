@@ -4,21 +4,11 @@ use crate::results::Clock;
 
 /// Nanoseconds since an arbitrary moment.
 #[inline(always)]
-pub fn now() -> i64 {
-    read(libc::CLOCK_MONOTONIC)
-}
-
-/// The nanoseconds for which this thread has run.
-pub fn cpu_time() -> i64 {
-    read(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-#[inline(always)]
 #[allow(clippy::useless_conversion, reason = "the fields are narrower on 32-bit targets")]
-fn read(clock: libc::clockid_t) -> i64 {
+pub fn now() -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(clock, &mut time) };
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     i64::from(time.tv_sec) * 1_000_000_000 + i64::from(time.tv_nsec)
 }
 

@@ -24,6 +24,7 @@ pub mod results;
 pub mod sets;
 pub mod stats;
 pub mod sweep;
+pub mod terminal;
 pub mod validate;
 
 #[cfg(test)]

@@ -29,6 +29,18 @@ pub fn median(samples: &[f64]) -> f64 {
     quantile(&sorted(samples), 0.5)
 }
 
+/// The quartiles' mean, in which the median counts twice.
+pub fn trimean(samples: &[f64]) -> f64 {
+    let sorted = sorted(samples);
+    mean(&[0.25, 0.5, 0.5, 0.75].map(|fraction| quantile(&sorted, fraction)))
+}
+
+/// The standard deviation of two or more samples, with the divisor `n - 1`.
+pub fn deviation(samples: &[f64]) -> f64 {
+    let mean = mean(samples);
+    (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (samples.len() - 1) as f64).sqrt()
+}
+
 /// The 1-based ranks that enclose the median of `n` independent samples with at least this confidence.
 pub fn median_interval_ranks(n: usize, confidence: f64) -> Option<(usize, usize)> {
     // The binomial terms are kept as logarithms, since 2^-n underflows.
@@ -145,6 +157,13 @@ mod tests {
         fn the_interval_holds_the_median(series in prop::collection::vec(0.0..1e6, 6..300)) {
             let [low, high] = series_median_interval(&series).unwrap();
             prop_assert!((low..=high).contains(&median(&series)));
+        }
+
+        #[test]
+        fn a_shift_moves_the_trimean_and_not_the_deviation(series in prop::collection::vec(0.0..1e6, 2..50)) {
+            let shifted: Vec<f64> = series.iter().map(|sample| sample + 7.0).collect();
+            prop_assert!((trimean(&shifted) - trimean(&series) - 7.0).abs() < 1e-6);
+            prop_assert!((deviation(&shifted) - deviation(&series)).abs() < 1e-6);
         }
 
         #[test]

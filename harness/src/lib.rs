@@ -37,9 +37,6 @@ mod peers;
 mod program;
 #[doc(hidden)]
 pub mod raw;
-#[cfg(test)]
-#[path = "../../common/src/seeded.rs"]
-mod seeded;
 mod transfers;
 mod tuning;
 mod window;

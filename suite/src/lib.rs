@@ -4,7 +4,6 @@ pub mod hello;
 pub mod init;
 mod selection;
 pub mod suite;
-mod terminal;
 
 use osu_rs_common::Result;
 use osu_rs_common::census::{Census, Demand};

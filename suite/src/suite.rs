@@ -12,7 +12,7 @@ use osu_rs_common::{Error, Result, alarm, bail, flag, launch};
 use osu_rs_harness::{Launch, Threads, run_program};
 
 use crate::selection::{self, Entry};
-use crate::terminal::{self, Stream};
+use osu_rs_common::terminal::{self, Stream};
 
 flag! {
     LIST "" "list" None, |_| ("name the chosen benchmarks and their families, and run none"), |_, _| {};

@@ -40,6 +40,15 @@ impl Files {
         Ok(Self { files, replaces_table: [json, csv].contains(&Some(Path::new("-"))) })
     }
 
+    /// Opens a file for other output.
+    pub fn open_beside(&self, path: &Path) -> Result<Destination> {
+        let other = Destination::open(path)?;
+        if self.files.iter().any(|(destination, _)| destination.is_same_file_as(&other)) {
+            bail!("{} is the file of --json or --csv too", path.display());
+        }
+        Ok(other)
+    }
+
     pub fn replaces_table(&self) -> bool {
         self.replaces_table
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use osu_rs_common::measure::{Figure, figures};
 use osu_rs_common::results::{Row, SampleKind, Samples};
-use osu_rs_common::stats::{self, mean, median, quantile, sorted};
+use osu_rs_common::stats::{self, deviation, mean, median, quantile, sorted, trimean};
 use serde::{Deserialize, Serialize};
 
 use super::instance::Instance;
@@ -37,7 +37,6 @@ pub(super) const RESERVED_KEYS: [&str; 19] = [
 pub(super) struct Sample {
     pub iterations: u64,
     pub seconds: f64,
-    pub cpu_seconds: f64,
     pub bytes: Option<usize>,
     pub items: Option<usize>,
     pub counters: BTreeMap<String, f64>,
@@ -72,18 +71,8 @@ const STATISTICS: [Statistic; 7] = [
     Statistic { name: "trimean", of: trimean, is_spread: false },
 ];
 
-fn deviation(samples: &[f64]) -> f64 {
-    let mean = mean(samples);
-    (samples.iter().map(|sample| (sample - mean).powi(2)).sum::<f64>() / (samples.len() - 1) as f64).sqrt()
-}
-
 fn variation(samples: &[f64]) -> f64 {
     if mean(samples) == 0.0 { 0.0 } else { deviation(samples) / mean(samples) }
-}
-
-fn trimean(samples: &[f64]) -> f64 {
-    let sorted = sorted(samples);
-    mean(&[0.25, 0.5, 0.5, 0.75].map(|fraction| quantile(&sorted, fraction)))
 }
 
 impl Statistic {
@@ -106,7 +95,6 @@ impl Statistic {
         Sample {
             iterations: samples.len() as u64,
             seconds: of(&|sample| Some(sample.seconds)).unwrap_or_default(),
-            cpu_seconds: of(&|sample| Some(sample.cpu_seconds)).unwrap_or_default(),
             bytes: amount(|sample| sample.bytes),
             items: amount(|sample| sample.items),
             counters: samples[0].counters.keys().filter_map(counter).collect(),
@@ -206,8 +194,6 @@ impl Series<'_> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     #[test]
@@ -224,17 +210,5 @@ mod tests {
             STATISTICS.map(|statistic| statistic.over(&samples).rates()[0])[..3],
             [Some(3.0), Some(3.0), None]
         );
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded::config())]
-
-        #[test]
-        fn every_statistic_is_finite_and_centres_lie_within_the_range(times in prop::collection::vec(0u16.., 2..40)) {
-            let times: Vec<f64> = times.into_iter().map(f64::from).collect();
-            let [mean, median, deviation, variation, min, max, trimean] = STATISTICS.map(|statistic| (statistic.of)(&times));
-            prop_assert!([mean, median, trimean].iter().all(|centre| (min..=max).contains(centre)));
-            prop_assert!(deviation <= max - min && variation.is_finite());
-        }
     }
 }

@@ -37,8 +37,6 @@ pub(super) struct Counts {
 pub(super) struct Loop {
     pub iterations: u64,
     pub seconds: f64,
-    /// How much of the loop's time the ranks spent on a CPU.
-    pub cpu_share: f64,
     /// What a least time is held against.
     progress: f64,
 }
@@ -112,20 +110,17 @@ impl Meter<'_> {
         let (peers, Choices { timing, lacks_barrier, .. }) = (self.peers, self.choices);
         let clock_offset = || if *timing == Timing::Wall { peers.clock_offset() } else { Ok(0) };
         let offset_before = clock_offset()?;
-        let (start, end, warm) = (Cell::new(None), Cell::new(0), Cell::new([0; 2]));
+        let (start, end) = (Cell::new(None), Cell::new(0));
         let mut operation = Operation::new("", Watched { work, start: &start, end: &end })
             .pace(if *lacks_barrier { Pace::BACK_TO_BACK } else { Pace::BARRIER_BEFORE })
             .warming(|_| {
                 start.set(None);
-                warm.set([clock::now(), clock::cpu_time()]);
                 peers.barrier();
             });
         let least_batch = if let Stop::Count(count) = stop { count } else { 1 };
         let mut method = Method::new(self.options, 0);
         (method.stop, method.warmup, method.least_batch) = (stop, warmup, least_batch);
         let measured = measure::measure(&mut operation, peers, &method)?;
-        let [since, cpu_since] = warm.get();
-        let cpu_share = (clock::cpu_time() - cpu_since) as f64 / (clock::now() - since).max(1) as f64;
 
         let (own, iterations) = (measured.own_seconds, measured.row.iterations);
         let [start, end] = [start.get().unwrap_or(0) + offset_before, end.get() + clock_offset()?];
@@ -134,9 +129,7 @@ impl Meter<'_> {
         let each = |nanoseconds| clock::seconds(nanoseconds) / iterations as f64;
         let mut greatest =
             [own, if peers.rank() == 0 { own } else { 0.0 }, each(origin - start), each(end - origin)];
-        let mut sums = [own, cpu_share.min(1.0)];
         peers.reduce(&mut greatest, Fold::Max);
-        peers.reduce(&mut sums, Fold::Sum);
 
         let [slowest, root, before_origin, after_origin] = greatest;
         let wall = before_origin + after_origin;
@@ -144,10 +137,9 @@ impl Meter<'_> {
             Timing::Root => (root, slowest),
             Timing::Max => (slowest, slowest),
             Timing::Wall => (wall, wall),
-            Timing::Aggregate => (sums[0], slowest),
+            Timing::Aggregate => (peers.fold(own, Fold::Sum), slowest),
         };
-        let cpu_share = sums[1] / peers.size() as f64;
-        Ok(Loop { iterations, seconds, cpu_share, progress: timed.max(wall / WALL_ALLOWANCE) })
+        Ok(Loop { iterations, seconds, progress: timed.max(wall / WALL_ALLOWANCE) })
     }
 }
 

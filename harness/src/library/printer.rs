@@ -145,7 +145,8 @@ impl Printer {
             "threads": 1,
             "iterations": sample.iterations,
             "real_time": self.time(entry, sample.seconds),
-            "cpu_time": self.time(entry, sample.cpu_seconds),
+            // Readers need the key. MPI spins as it waits, so a CPU time would say nothing.
+            "cpu_time": 0.0,
             "time_unit": self.unit.to_string(),
             "bytes_per_second": bytes,
             "items_per_second": items,

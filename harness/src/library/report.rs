@@ -1,11 +1,12 @@
 //! Everything that rank 0 writes.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use osu_rs_common::output::{self, Destination, Files};
 use osu_rs_common::results::Run;
+use osu_rs_common::terminal::{self, Stream};
 use osu_rs_common::{Result, bail};
 use serde_json::{Value, json};
 
@@ -62,7 +63,7 @@ impl Report {
         let mut printers = Vec::new();
         if let Some(path) = settings.out() {
             let format = options.value(settings::OUT_FORMAT).unwrap_or(Format::Json);
-            printers.push(Printer::new(Destination::open(path)?, format, unit, aggregates_only, false));
+            printers.push(Printer::new(files.open_beside(path)?, format, unit, aggregates_only, false));
         }
         if !files.replaces_table() {
             printers.push(Printer::new(
@@ -70,7 +71,7 @@ impl Report {
                 options.value(settings::FORMAT).unwrap_or(Format::Console),
                 unit,
                 aggregates_only || settings.is_on(settings::DISPLAY_AGGREGATES),
-                settings.colour().unwrap_or(io::stdout().is_terminal()),
+                settings.colour().unwrap_or_else(|| terminal::shows(Stream::Output)),
             ));
         }
         remark(&output::note_lines(&run.setup.notes));

@@ -14,7 +14,7 @@ use super::entry::{Sample, Series};
 use super::instance::{self, Instance};
 use super::meter::{Counts, Meter};
 use super::report::{Report, remark};
-use super::settings::{self, Settings};
+use super::settings::{self, Format, Settings};
 use crate::{Bench, Comm, Launch, State, describe_run, device_advice};
 
 /// An instance on its way through its repetitions.
@@ -112,7 +112,10 @@ fn communicator(bench: &Bench, instance: &Instance) -> Option<SimpleCommunicator
 /// One repetition, on every communicator at once.
 fn repeat(launch: &Launch, bench: &mut Bench, progress: &mut Progress, memory: &'static dyn Memory) {
     let (world, options, instance) = (launch.world.comm, launch.options, &progress.instance);
-    if world.rank() == 0 {
+    // Under a launcher that joins the streams, this would land in the middle of JSON or CSV.
+    let is_for_console =
+        options.value(settings::FORMAT).is_none_or(|format: Format| format == Format::Console);
+    if world.rank() == 0 && progress.samples.is_empty() && is_for_console {
         remark(&format!("running {}\n", instance.name));
     }
     let advice = if memory.device().is_some() { device_advice() } else { String::new() };

@@ -61,11 +61,6 @@ const NO_WORDS: Positionals = Positionals {
         } else if let Some(name) = counts.iter().find(|name| options.has(name) && options.has(MIN_TIME.long))
         {
             bail!("--{name} and --benchmark_min_time cannot be used together");
-        } else if Settings(options)
-            .out()
-            .is_some_and(|out| [&options.json, &options.csv].contains(&&Some(out.into())))
-        {
-            bail!("--benchmark_out cannot go to the same place as --json or --csv");
         }
         Ok(())
     },
@@ -193,8 +188,6 @@ impl<'a> Settings<'a> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     #[test]
@@ -206,16 +199,14 @@ mod tests {
         );
     }
 
-    proptest! {
-        #![proptest_config(crate::seeded::config())]
-
-        #[test]
-        fn no_text_gives_a_count_that_cannot_be_run(text in "-?[0-9.e]{0,14}[sx]{0,2}") {
-            match count(&text) {
-                Ok(Count::Exactly(iterations)) => prop_assert!(iterations > 0 && text.ends_with('x')),
-                Ok(Count::Lasting(seconds)) => prop_assert!(SECONDS.contains(&seconds)),
-                other => prop_assert!(other.is_err()),
-            }
+    #[test]
+    fn the_least_time_is_seconds_or_a_count() {
+        assert_eq!(
+            ["2", "2s", "2x"].map(|text| count(text).unwrap()),
+            [Count::Lasting(2.0), Count::Lasting(2.0), Count::Exactly(2)]
+        );
+        for text in ["", "x", "0x", "1.5x", "-1s", "2ms", "nan", "1e9"] {
+            assert!(count(text).is_err(), "{text}");
         }
     }
 }

@@ -100,7 +100,6 @@ impl<'a> State<'a> {
         if self.start.insert(self.meter.peers.agree(self.error.take().map_or(Ok(()), Err))).is_ok() {
             let found = self.meter.measure(work).unwrap_or_else(Error::raise);
             (self.sample.iterations, self.sample.seconds) = (found.iterations, found.seconds);
-            self.sample.cpu_seconds = found.seconds * found.cpu_share;
         }
     }
 

@@ -12,9 +12,9 @@ mod verdict;
 use std::process::ExitCode;
 
 use osu_rs_common::census::Demand;
-use osu_rs_common::output::Destination;
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::Program;
+use osu_rs_common::terminal::{self, Stream};
 use osu_rs_common::{Error, Result, alarm};
 use osu_rs_harness::{Launch, Threads, describe_run, run_program};
 
@@ -55,10 +55,19 @@ fn run(program: &Program, launch: &Launch) -> Result<()> {
         run.setup.notes.push("one node has more ranks than any other, and its last have no partner".into());
     }
     let probe = peers.agree(Probe::new(&messages, &schedule, memory))?;
-    let exclusions =
-        peers.agree(settings.exclude_file().filter(|_| is_writer).map(Destination::open).transpose())?;
     let files = launch.open_files()?;
-    let mut report = Report { schedule: &schedule, messages: &messages, run, files, exclusions, is_writer };
+    let exclusions = settings.exclude_file().filter(|_| is_writer).map(|path| files.open_beside(path));
+    let exclusions = peers.agree(exclusions.transpose())?;
+    let shows_progress = is_writer && terminal::shows(Stream::Errors);
+    let mut report = Report {
+        schedule: &schedule,
+        messages: &messages,
+        run,
+        files,
+        exclusions,
+        is_writer,
+        shows_progress,
+    };
     peers.agree(report.begin(&program.title_line(&launch.devices.title_suffix())))?;
 
     let classes = measure_all(peers, &schedule, &probe, &mut report)?;

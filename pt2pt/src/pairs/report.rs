@@ -1,7 +1,6 @@
 //! Where rank 0 of osu_pairs puts its results. On the other ranks it writes nothing.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 
 use osu_rs_common::Result;
 use osu_rs_common::measure::figures;
@@ -21,6 +20,7 @@ pub struct Report<'a> {
     pub files: Files,
     pub exclusions: Option<Destination>,
     pub is_writer: bool,
+    pub shows_progress: bool,
 }
 
 impl Report<'_> {
@@ -30,7 +30,7 @@ impl Report<'_> {
     }
 
     pub fn show_progress(&self, text: &str) {
-        if self.is_writer && io::stderr().is_terminal() {
+        if self.shows_progress {
             eprint!("\r\x1b[K{text}");
         }
     }

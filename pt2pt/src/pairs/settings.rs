@@ -35,7 +35,7 @@ flag! {
     FAIL_IF_SLOW "" "fail-if-slow" None, |_| ("exit with status 1 if anything is slow"), |_, _| {};
     EXCLUDE_FILE "" "exclude-file" Required("FILE"),
         |_| ("write the hosts to avoid there, for srun --exclude"),
-        |_, text| if text.is_empty() { bail!("The path is empty") };
+        |_, text| if text.is_empty() || text == "-" { bail!("Expected a file") };
 }
 
 const NO_WORDS: Positionals = Positionals {
@@ -43,16 +43,11 @@ const NO_WORDS: Positionals = Positionals {
     help: "Each figure is measured until it is known to --precision or for --max-time, unless -i is given.",
     apply: |options| {
         options.adaptive = !options.has(flags::ITERATIONS.long);
-        let (settings, [small, large]) = (Settings(options), Settings(options).sizes());
+        let [small, large] = Settings(options).sizes();
         if let Some(word) = options.words.first() {
             bail!("Unexpected argument; -d places all the buffers [{word}]");
         } else if small >= large {
             bail!("--bandwidth-size, {large}, must be above --latency-size, {small}");
-        } else if settings
-            .exclude_file()
-            .is_some_and(|path| [&options.json, &options.csv].contains(&&Some(path.into())))
-        {
-            bail!("--exclude-file cannot go to the same place as the results");
         } else if !options.adaptive
             && [flags::PRECISION, flags::MAX_TIME].iter().any(|flag| options.has(flag.long))
         {
