@@ -137,7 +137,7 @@ mod once {
             ("2 2 2 2\n", "needs 16 ranks"),
             ("", "holds nothing"),
             ("1 1 2\n", "1 1 2"),
-            ("1 one 1 2\n", "one"),
+            ("1 one 1 2\n", "1 one 1 2"),
         ];
         each(cases, |(input, reason)| {
             drop(Job::new("osu_halo 10 64").stdin(input).run().is_refused(&[reason]))

@@ -310,7 +310,9 @@ mod once {
         }
         let manifest = block("docs/library.md", "toml", "[package]")
             .replace("URL", &format!("file://{}", repository().display()));
-        let job = Job::of("cargo").args("build --release --target-dir target").env("MPICC", &setup().mpicc);
+        let target = setup().programs.join("test-helpers/outside");
+        let job =
+            Job::of("cargo").args("build --release --target-dir").arg(&target).env("MPICC", &setup().mpicc);
         fs::create_dir(job.path("src")).unwrap();
         let job = (job
             .file("Cargo.toml", manifest)
@@ -319,8 +321,8 @@ mod once {
             "src/main.rs",
             format!("#![forbid(unsafe_code)]\n{}", block("README.md", "rust", "osu_rs_harness::main!")),
         );
-        let program = job.direct().limit(1800).run().succeeds();
-        let path = program.path("target/release/my-benchmark");
+        job.direct().limit(1800).run().succeeds();
+        let path = target.join("release/my-benchmark");
         Job::of(&path).args("--benchmark_min_time=0.01s").run().succeeds().prints("allreduce/1024: ");
         Job::of("readelf").arg("-d").arg(&path).direct().run().succeeds().prints("RUNPATH");
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rig::{Job, Outcome, assert_near, can_name_hosts, despite_noise, each, skip};
+use rig::{Job, Outcome, assert_near, can_name_hosts, despite_noise, each, program, repository, setup, skip};
 
 use crate::cuda::{buffers_are_on_the_device, with_stand_in};
 
@@ -123,6 +123,22 @@ mod once {
             .succeeds()
             .prints("latency between nodes")
             .prints("latency within a node");
+    }
+
+    #[test]
+    fn finds_a_throttled_node_on_a_tcp_network() {
+        let shaping = "ip link add switch type bridge && tc qdisc add dev switch root tbf rate 1gbit burst 128k latency 20ms";
+        if setup().mpi != "openmpi"
+            || Job::of("unshare").args("-n sh -c").arg(shaping).direct().run().code != Some(0)
+        {
+            skip!("this takes Debian's Open MPI, root, and a kernel with bridges and traffic shaping");
+        }
+        let job = Job::of("unshare").args("-n -m").arg(repository().join("tests/four_nodes.sh"));
+        let job = job.arg(&setup().launcher[0]).arg(program("osu_pairs")).args("-W 2").direct();
+        let run = job.run().succeeds().prints("\nexclude: node3\n");
+        assert_eq!(accused(&run), ["slow node node3"], "{run}");
+        let (_, evidence) = run.stdout.split_once("to rank 2 on node3, bandwidth ").expect(&run.stdout);
+        assert_near(evidence.split(' ').next().unwrap().parse().unwrap(), 125.0, &run);
     }
 
     #[test]

@@ -74,15 +74,14 @@ impl Rules {
 }
 
 /// The median, once as many of the slowest are set aside as one bad node or rank could account for.
-fn typical(links: &[Link], node_of: &[usize]) -> Costs {
-    let (mut by_rank, mut by_node) = (vec![0; node_of.len()], vec![0; node_of.len()]);
+fn typical(links: &[Link], degrees: &[usize], node_of: &[usize]) -> Costs {
+    let mut by_node = vec![0; node_of.len()];
     for [one, other] in links.iter().map(Link::ends) {
-        by_rank[one] += 1;
-        by_rank[other] += 1;
         by_node[node_of[one]] += 1;
         by_node[node_of[other]] += usize::from(node_of[one] != node_of[other]);
     }
-    let aside = by_rank.into_iter().chain(by_node).filter(|&count| count < links.len()).max().unwrap_or(0);
+    let aside =
+        degrees.iter().copied().chain(by_node).filter(|&count| count < links.len()).max().unwrap_or(0);
     METRICS.map(|metric| nth_cost(links.iter().map(|link| link.cost(metric)), |count| (count - aside) / 2))
 }
 
@@ -165,11 +164,10 @@ impl Trial<'_> {
     }
 
     /// A rank is slow if most of its links are suspects, and a sample of those are all slow alone.
-    fn try_ranks(&mut self, links: &[Link], suspects: &[&Link], ranks: usize) -> Result<()> {
-        let (mut degrees, mut suspected) = (vec![0usize; ranks], vec![Vec::new(); ranks]);
-        links.iter().flat_map(Link::ends).for_each(|rank| degrees[rank] += 1);
+    fn try_ranks(&mut self, degrees: &[usize], suspects: &[&Link]) -> Result<()> {
+        let mut suspected = vec![Vec::new(); degrees.len()];
         suspects.iter().for_each(|&link| link.ends().iter().for_each(|&rank| suspected[rank].push(link)));
-        let mut order: Vec<usize> = (0..ranks).collect();
+        let mut order: Vec<usize> = (0..degrees.len()).collect();
         order.sort_by_key(|&rank| degrees[rank] - suspected[rank].len());
 
         for rank in order {
@@ -204,7 +202,9 @@ pub fn judge(
     rules: Rules,
     alone: &mut dyn FnMut([usize; 2]) -> Result<Costs>,
 ) -> Result<Findings> {
-    let typical = typical(links, node_of);
+    let mut degrees = vec![0; node_of.len()];
+    links.iter().flat_map(Link::ends).for_each(|rank| degrees[rank] += 1);
+    let typical = typical(links, &degrees, node_of);
     let controls = controls(links, typical, rules);
     let mut trial = Trial { rules, alone, controls, history: Vec::new(), findings: Findings::default() };
     trial.lift_broken_limits(typical)?;
@@ -213,10 +213,10 @@ pub fn judge(
     let excess = |link: &Link| rules.worst(link.costs, typical).1;
     let mut suspects: Vec<&Link> = links.iter().filter(|link| excess(link) > 1.0).collect();
     suspects.sort_by(|one, other| excess(other).total_cmp(&excess(one)));
-    trial.try_ranks(links, &suspects, node_of.len())?;
+    trial.try_ranks(&degrees, &suspects)?;
 
     suspects.retain(|link| !trial.is_explained(link));
-    let ranks = links.iter().flat_map(Link::ends).collect::<BTreeSet<_>>().len();
+    let ranks = degrees.iter().filter(|&&degree| degree > 0).count();
     let (tried, untried) = suspects.split_at(suspects.len().min(LEAST_RETESTS + ranks));
     for link in tried {
         let retest = trial.retest(link.ends())?;

@@ -74,8 +74,10 @@ impl Verdict<'_> {
             .collect()
     }
 
+    /// A rank that was found slow in one class explains its links in the others too.
     fn slow_links(&self) -> Vec<&Retest> {
-        self.findings().flat_map(|findings| &findings.slow_links).collect()
+        let (slow, links) = (self.slow_ranks(), self.findings().flat_map(|findings| &findings.slow_links));
+        links.filter(|retest| !retest.link.ends().iter().any(|rank| slow.contains_key(rank))).collect()
     }
 
     /// The worst breach of each limit.
