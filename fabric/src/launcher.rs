@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{env, io, mem, thread};
 
 use osu_rs_common::output::{self, Files};
 use osu_rs_common::{Context, Error, Result, alarm, bail, machine};
@@ -42,6 +42,8 @@ struct Launcher<'a> {
     /// By first rank.
     members: BTreeMap<usize, Member>,
     events: Receiver<Event>,
+    /// What has come so far in the node's open round and in the world's, by first rank.
+    rounds: [BTreeMap<usize, Vec<Vec<u8>>>; 2],
     files: Files,
     verdict: Option<String>,
 }
@@ -56,7 +58,8 @@ pub fn run(settings: &Settings) -> Result<()> {
 
     let (sender, events) = mpsc::channel();
     let members = nodes.into_iter().map(|(first, link)| (first, Member { link, process: None })).collect();
-    let mut launcher = Launcher { settings, members, events, files, verdict: None };
+    let mut launcher =
+        Launcher { settings, members, events, rounds: Default::default(), files, verdict: None };
     for rank in settings.first_rank..settings.first_rank + settings.local {
         let member = start(settings, Assignment { rank, key, address });
         launcher.members.insert(rank, member.context(format_args!("cannot start rank {rank}"))?);
@@ -66,8 +69,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     }
     if let Err(error) = launcher.relay() {
         let news = Message::Failed(format!("the job failed on {}: {error}", machine::host_name()));
-        let nodes = launcher.members.values().filter(|member| member.process.is_none());
-        nodes.for_each(|node| drop(node.link.send(&news)));
+        launcher.tell(&news, |member| member.process.is_none());
         return Err(error);
     }
     launcher.finish()
@@ -114,50 +116,62 @@ impl Launcher<'_> {
     /// Returns after the job's last round.
     fn relay(&mut self) -> Result<()> {
         let Settings { local, world, first_rank, .. } = *self.settings;
-        let (mut of_node, mut of_world) = (BTreeMap::new(), BTreeMap::new());
         loop {
             let (first, message) = self.events.recv().context("every rank has gone")?;
-            let is_own = self.members[&first].process.is_some();
-            let (scope, all) = match message {
-                Ok(Message::Share(scope, parts)) if first < first_rank && parts.len() == world => {
-                    (scope, parts)
-                }
-                Ok(Message::Share(scope, parts)) if parts.len() == if is_own { 1 } else { local } => {
-                    let round = if scope == Scope::Node { &mut of_node } else { &mut of_world };
-                    let is_decided_here = scope == Scope::Node || first_rank == 0;
-                    round.insert(first, parts);
-                    if round.len()
-                        < if scope != Scope::Node && first_rank == 0 { self.members.len() } else { local }
-                    {
+            let (is_own, is_above) = (self.members[&first].process.is_some(), first < first_rank);
+            let ranks_behind = if is_own {
+                1
+            } else if is_above {
+                world
+            } else {
+                local
+            };
+            match message {
+                Ok(Message::Share(scope, parts)) if parts.len() == ranks_behind => {
+                    let Some(all) = (if is_above { Some(parts) } else { self.gather(scope, first, parts) })
+                    else {
                         continue;
+                    };
+                    let reaches_nodes = scope != Scope::Node && first_rank == 0;
+                    self.tell(&Message::Share(scope, all), |member| {
+                        reaches_nodes || member.process.is_some()
+                    });
+                    if scope == Scope::End {
+                        return Ok(());
                     }
-                    let gathered = std::mem::take(round).into_values().flatten().collect();
-                    if !is_decided_here {
-                        self.tell(&Message::Share(scope, gathered), |first, _| first == 0);
-                        continue;
-                    }
-                    (scope, gathered)
                 }
                 Ok(Message::Report(json)) if is_own => {
                     self.publish(serde_json::from_str(&json).context("cannot read a rank's results")?)?;
-                    continue;
                 }
                 Ok(Message::Failed(why)) => return Err(self.first_cause(why)),
                 Ok(_) => bail!("{} sent a message out of turn", self.name(first)),
                 Err(error) => return Err(self.loss(first, &error)),
-            };
-            let reaches_nodes = scope != Scope::Node && first_rank == 0;
-            self.tell(&Message::Share(scope, all), |_, member| reaches_nodes || member.process.is_some());
-            if scope == Scope::End {
-                return Ok(());
             }
         }
     }
 
+    /// Returns all parts of a round that these complete. The world's rounds end on the node of rank 0.
+    fn gather(&mut self, scope: Scope, first: usize, parts: Vec<Vec<u8>>) -> Option<Vec<Vec<u8>>> {
+        let (is_of_world, is_root) = (scope != Scope::Node, self.settings.first_rank == 0);
+        let round = &mut self.rounds[usize::from(is_of_world)];
+        round.insert(first, parts);
+        if round.len() < if is_of_world && is_root { self.members.len() } else { self.settings.local } {
+            return None;
+        }
+        let gathered = mem::take(round).into_values().flatten().collect();
+        if is_of_world && !is_root {
+            self.tell(&Message::Share(scope, gathered), |member| member.process.is_none());
+            return None;
+        }
+        Some(gathered)
+    }
+
     /// A member that cannot be reached is noticed by its listener.
-    fn tell(&self, message: &Message, is_for: impl Fn(usize, &Member) -> bool) {
-        let members = self.members.iter().filter(|&(&first, member)| is_for(first, member));
-        members.for_each(|(_, member)| drop(member.link.send(message)));
+    fn tell(&self, message: &Message, is_for: impl Fn(&Member) -> bool) {
+        self.members
+            .values()
+            .filter(|member| is_for(member))
+            .for_each(|member| drop(member.link.send(message)));
     }
 
     fn publish(&mut self, report: Report) -> Result<()> {

@@ -145,6 +145,7 @@ impl Settings {
         terms.retain(|name, _| !["engine", "accelerator"].contains(&name.as_str()));
         terms.insert("type".into(), self.direction.map_or("all", |direction| direction.name).into());
         terms.insert("size".into(), format!("{:?}", self.options.sizes.all()));
+        terms.insert("timeout".into(), format!("{:?}", self.options.timeout));
         terms.insert("version".into(), osu_rs_common::program::VERSION.into());
         terms
     }

@@ -109,15 +109,13 @@ impl Link {
         self.socket.as_ref().write_all(&encode(message)?)
     }
 
-    /// Keeps the other end's time-out from passing for as long as this process runs.
+    /// Keeps the other end's time-out, which is the same, from passing for as long as this process runs.
     pub fn pulse(&self, timeout: Option<Duration>) -> io::Result<()> {
         let Some(timeout) = timeout else { return Ok(()) };
         let link = Self { socket: self.socket.clone(), turn: self.turn.clone() };
-        // The other node may have been given a shorter time-out.
-        let pause = (timeout / 4).min(Duration::from_secs(2));
         let pulse = move || {
             while link.send(&Message::Pulse).is_ok() {
-                thread::sleep(pause);
+                thread::sleep(timeout / 4);
             }
         };
         thread::Builder::new().stack_size(1 << 16).spawn(pulse).map(drop)
