@@ -26,6 +26,7 @@ if is_chosen slowdown; then
         size=$((1 << (trial * 7 % 23)))
         rule="slow call=Recv rank=0 size=$size"
         differences "$rule by=0" "$rule by=0.1" >slowdown
+        tr ' ' '\n' <slowdown | grep : | grep -vw "$size:slower" | sed 's/^/a difference where there is none: /' || true
         if grep -qw "$size:slower" slowdown; then found=$((found + 1)); else echo "missed: $(grep ",$size," verdicts.csv | tail -n 1)"; fi
     done
     target "comparisons, of $count, that find a slowdown of 10% at one size" "$found" at-least $((count * 9 / 10))

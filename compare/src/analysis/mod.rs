@@ -117,7 +117,8 @@ fn contrast(sweep: &Sweep, curves: [&Curve; 2], is_fair: bool, shifts: &mut Shif
         };
         let ratio = (a.figure > 0.0 && b.figure > 0.0).then(|| b.figure / a.figure);
         let interval = ratio_interval(a, b, shifts).filter(|_| is_fair);
-        let verdict = interval.map_or(Verdict::Undecided, |interval| verdict(slowdown(sweep, interval)));
+        let verdict =
+            interval.map_or(Verdict::Undecided, |interval| verdict(sweep, b.figure / a.figure, interval));
         Judged { size, figures, ratio, interval, verdict }
     };
     let is_in_either = |size: &u64| curves.iter().any(|curve| curve.points.contains_key(size));
@@ -142,11 +143,13 @@ fn slowdown(sweep: &Sweep, [low, high]: [f64; 2]) -> [f64; 2] {
     if sweep.is_rate() { [1.0 / high, 1.0 / low] } else { [low, high] }
 }
 
-fn verdict([low, high]: [f64; 2]) -> Verdict {
+/// A difference must be both certain and large enough to matter. `ratio` and `interval` are of figures.
+fn verdict(sweep: &Sweep, ratio: f64, interval: [f64; 2]) -> Verdict {
+    let ([low, high], [ratio, _]) = (slowdown(sweep, interval), slowdown(sweep, [ratio; 2]));
     let edge = 1.0 + MARGIN;
     match () {
-        () if low > edge => Verdict::Slower,
-        () if high < 1.0 / edge => Verdict::Faster,
+        () if low > 1.0 && ratio > edge => Verdict::Slower,
+        () if high < 1.0 && ratio < 1.0 / edge => Verdict::Faster,
         () if low >= 1.0 / edge && high <= edge => Verdict::Same,
         () => Verdict::Undecided,
     }

@@ -55,10 +55,20 @@ fn intervals_cover_as_often_as_they_claim() {
 fn the_four_verdicts() {
     use Verdict::*;
     assert_eq!(
-        verdicts(&scaled(&[1.1, 0.9, 1.0, 1.01, 1.02], 0.002)),
+        verdicts(&scaled(&[1.1, 0.9, 1.0, 1.01, 1.019], 0.002)),
         [Slower, Faster, Same, Same, Undecided]
     );
     assert_eq!(verdicts(&scaled(&[1.0, 1.1], 0.3)), [Undecided; 2]);
+}
+
+#[test]
+fn equal_cases_are_seldom_called_different() {
+    let mut random = Rng::with_seed(3);
+    let alarms = (0..400).filter(|_| {
+        let study = study(2, 12, |_, _| launch((0..23).map(|_| (0.05 * normal(&mut random)).exp()), None));
+        verdicts(&study).iter().any(|verdict| [Verdict::Faster, Verdict::Slower].contains(verdict))
+    });
+    assert!(alarms.count() <= 26, "5% of 400, and room for chance");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Which cases are best in each range of sizes.
 
-use super::{Analysis, Sweep, Verdict, is_fair, ratio_interval, shifts_for, slowdown, verdict};
+use super::{Analysis, Point, Sweep, Verdict, is_fair, ratio_interval, shifts_for, verdict};
 
 #[derive(Debug, PartialEq)]
 pub struct Range {
@@ -18,10 +18,11 @@ pub fn of(analysis: &Analysis) -> Vec<Vec<Range>> {
         for size in sweep.sizes() {
             let points: Vec<_> =
                 sweep.curves.iter().filter_map(|c| Some((c.case, c.points.get(&size)?))).collect();
-            let mut beats = |a, b| {
+            let mut beats = |a: &Point, b: &Point| {
                 let interval =
                     ratio_interval(a, b, &mut shifts).filter(|_| is_fair(analysis.study, &sweep.placement));
-                interval.is_some_and(|interval| verdict(slowdown(sweep, interval)) == Verdict::Slower)
+                interval
+                    .is_some_and(|interval| verdict(sweep, b.figure / a.figure, interval) == Verdict::Slower)
             };
             let unbeaten =
                 points.iter().filter(|(_, point)| !points.iter().any(|(_, rival)| beats(rival, point)));

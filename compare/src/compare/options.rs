@@ -25,7 +25,7 @@ const FLAGS: [(&str, &str, &str, &str); 16] = [
     ("", "prefix", "DIR", "where the sets are (default: this program's prefix)"),
     ("", "vary", "NAME=A,B,...", "one case for each value of this variable, which also replaces {NAME}"),
     ("", "name", "LABEL", "the label of the next case"),
-    ("", "launches", "N", "for each case (default: 10, and up to 30 while they fit in 10 s)"),
+    ("", "launches", "N", "for each case (default: 10, and up to 30 while they fit in 13 s)"),
     ("", "seed", "N", "of the order of launches"),
     ("", "baseline", "FILE", "compare with the launches that --json kept"),
     ("", "allow-other-hardware", "", "even if those ran on other hardware or floors"),

@@ -15,7 +15,7 @@ use crate::view::words::printable;
 
 const USUAL_LEAST: usize = 10;
 const USUAL_MOST: usize = 30;
-const USUAL_TIME: Duration = Duration::from_secs(10);
+const USUAL_TIME: Duration = Duration::from_secs(13);
 const QUICK_TIME: Duration = Duration::from_secs(14);
 /// Replacing stops at this many rounds for each launch that is wanted.
 const PATIENCE: usize = 3;
@@ -131,10 +131,10 @@ mod tests {
         let rounds = |seconds, round, usable| {
             Progress { round, usable, fewest: 6, round_time: Duration::from_secs_f64(seconds) }.rounds(None)
         };
-        assert_eq!([rounds(0.1, 1, 1), rounds(0.5, 1, 1), rounds(60.0, 1, 1)], [30, 20, 10]);
+        assert_eq!([rounds(0.1, 1, 1), rounds(0.5, 1, 1), rounds(60.0, 1, 1)], [30, 26, 10]);
         assert_eq!(
             [rounds(1.0, 10, 8), rounds(1.0, 14, 8), rounds(1.0, 14, 6), rounds(60.0, 14, 8)],
-            [12, 14, 15, 16]
+            [13, 14, 15, 16]
         );
     }
 

@@ -207,7 +207,7 @@ pub fn method(analysis: &Analysis) -> String {
     let seed = analysis.study.comparison.as_ref().map(|comparison| comparison.seed);
     format!(
         "A figure is the median over launches, and a ratio is the later case's figure over the first's. All intervals \
-         ({}) hold together with 95% confidence; faster and slower mean by more than {}%.{}",
+         ({}) hold together with 95% confidence; nothing under {}% is called a difference.{}",
         analysis.ratio_count,
         MARGIN * 100.0,
         seed.map_or(String::new(), |seed| format!(" Seed {seed}."))
