@@ -91,10 +91,12 @@ fn calls(run: &Outcome, program: &Program, rank: usize) -> String {
     numbered([set_up, looped].concat())
 }
 
-/// OMB gathers its figures with `MPI_Reduce`, and swaps the addresses of dynamic windows.
+/// OMB gathers its figures with `MPI_Reduce` or under tag 102, and swaps the addresses of dynamic windows.
 fn is_bookkeeping(call: &Call) -> bool {
     let count = call.get("sendcount").or(call.get("recvcount")).and_then(|count| count.parse::<usize>().ok());
-    call.name == "Reduce" && count <= Some(ITERATIONS) || call.get("type") == Some("MPI_AINT")
+    call.name == "Reduce" && count <= Some(ITERATIONS)
+        || call.get("tag") == Some("102")
+        || call.get("type") == Some("MPI_AINT")
 }
 
 /// A line for each call. Addresses are numbered as they appear, which still shows the ones that are the same.
