@@ -9,6 +9,8 @@
 # shellcheck source=scripts/lib/mpi.sh
 source "$(dirname "${BASH_SOURCE[0]}")/mpi.sh"
 export LC_ALL=C
+# Unbound, the ranks of MPICH's and MVAPICH's launcher can start on one core.
+export HYDRA_BINDING=${HYDRA_BINDING:-core}
 
 CHOSEN_PAIRS='' CHOSEN_MPI=openmpi ONLY='' BUILD=1
 USUAL_PAIRS=40

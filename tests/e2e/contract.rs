@@ -85,6 +85,9 @@ mod once {
     #[test]
     #[ignore = "long"]
     fn reframe_passes_against_the_installed_programs() {
+        if !setup().may_build {
+            skip!("installing runs cargo, which --no-build forbids");
+        }
         let python = setup().cache.join("python-reframe");
         let Some(library) = python.join("lib").read_dir().ok().and_then(|mut versions| versions.next())
         else {

@@ -27,6 +27,7 @@ fn runs_everything_or_says_why_not() {
             _ if program.is("neighbor") => "ranks",
             _ if program.is("latency_mt") => "MPI_THREAD_MULTIPLE",
             _ if program.is("partitioned") && !setup().has_symbol("MPI_Psend_init") => "MPI_Psend_init",
+            Family::Persistent if program.is_skipped() => "does not deliver",
             _ => panic!("skipped: {reason}"),
         };
         assert!(reason.contains(cause) && run.stdout.contains(reason), "{reason}\n{run}");
