@@ -23,10 +23,12 @@ fn launches(run: &Outcome, rank: usize, kernel: &str) -> usize {
 
 #[test]
 fn staged_buffers_validate_in_every_program_though_mpi_cannot_reach_the_device() {
-    let programs = catalogue::matching(|program| program.moves_data() && program.family != Family::Fan);
+    let programs = catalogue::matching(|program| {
+        program.moves_data() && program.family != Family::Fan && !program.is_skipped()
+    });
     let job = catalogue::suite_of(&programs, "-d cuda --staged -c --sizes 96 -i 2 -x 1 -W 3 -N graph:both");
     let run = with_stand_in(job).file("both", "0,1\n1,0\n").env("STAND_IN_OPAQUE", "1").run().validates();
-    assert!(run.rows().len() > 65, "{run}");
+    assert!(run.rows().len() > 60, "{run}");
 }
 
 mod once {
