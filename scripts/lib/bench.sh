@@ -43,7 +43,7 @@ launch_weighed() {
 # interleave COMMAND_A COMMAND_B: evaluates both, $USUAL_PAIRS times unless --pairs says otherwise,
 # and keeps what they print for `paired`.
 interleave() {
-    local pair side start OUTPUT
+    local pair side
     local -A commands=([a]=$1 [b]=$2)
     PAIRS=${CHOSEN_PAIRS:-$USUAL_PAIRS}
     rm -rf "$WORK/pairs"
@@ -51,13 +51,17 @@ interleave() {
     for ((pair = 0; pair < PAIRS; pair++)); do
         # Taking turns to go first cancels any advantage of a position.
         for side in $( ((pair % 2)) && echo b a || echo a b); do
-            OUTPUT=$WORK/pairs/$side.$pair
-            start=$EPOCHREALTIME
-            eval "${commands[$side]}" >"$OUTPUT" 2>"$OUTPUT.errors" </dev/null ||
-                die "failed: ${commands[$side]}"$'\n'"$(tail -n 20 "$OUTPUT" "$OUTPUT.errors")"
-            echo "$start $EPOCHREALTIME" >"$OUTPUT.times"
+            keep "$WORK/pairs/$side.$pair" "${commands[$side]}"
         done
     done
+}
+
+# keep FILE COMMAND: evaluates it, and keeps its output and times for the readers.
+keep() {
+    local OUTPUT=$1 start=$EPOCHREALTIME
+    eval "$2" >"$OUTPUT" 2>"$OUTPUT.errors" </dev/null ||
+        die "failed: $2"$'\n'"$(tail -n 20 "$OUTPUT" "$OUTPUT.errors")"
+    echo "$start $EPOCHREALTIME" >"$OUTPUT.times"
 }
 
 # Readers: each is given one launch's output file, and prints lines of KEY VALUE.
