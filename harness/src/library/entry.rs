@@ -9,29 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::instance::Instance;
 
-/// The keys of Google Benchmark's JSON, beside which counters stand.
-pub(super) const RESERVED_KEYS: [&str; 19] = [
-    "name",
-    "run_name",
-    "run_type",
-    "family_index",
-    "per_family_instance_index",
-    "repetitions",
-    "repetition_index",
-    "threads",
-    "iterations",
-    "real_time",
-    "cpu_time",
-    "time_unit",
-    "bytes_per_second",
-    "items_per_second",
-    "label",
-    "error_occurred",
-    "error_message",
-    "aggregate_name",
-    "aggregate_unit",
-];
-
 /// One repetition. Times, bytes and items are those of one iteration.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Sample {

@@ -21,6 +21,8 @@ const CSV_COLUMNS: [&str; 10] = [
     "error_occurred",
     "error_message",
 ];
+const FURTHER_JSON_KEYS: &str = "run_name run_type family_index per_family_instance_index repetitions \
+                                 repetition_index threads aggregate_name aggregate_unit";
 const PARTIAL_JSON: &str = "\n],\"partial\":true}\n";
 
 type Record = Map<String, Value>;
@@ -35,6 +37,11 @@ pub(super) struct Printer {
     /// A CSV file is written again when a counter needs a new column.
     counters: BTreeSet<String>,
     records: Vec<Record>,
+}
+
+/// Counters stand beside these keys.
+pub(super) fn is_googles_key(name: &str) -> bool {
+    CSV_COLUMNS.into_iter().chain(FURTHER_JSON_KEYS.split(' ')).any(|key| key == name)
 }
 
 /// At least four digits, and no exponent.

@@ -9,8 +9,9 @@ use osu_rs_common::measure::Work;
 use osu_rs_common::memory::Memory;
 use osu_rs_common::{Error, Result};
 
-use super::entry::{RESERVED_KEYS, Sample};
+use super::entry::Sample;
 use super::meter::Meter;
+use super::printer::is_googles_key;
 use super::timer::Timed;
 use crate::{Array, Timer};
 
@@ -120,7 +121,7 @@ impl<'a> State<'a> {
     /// If the value is not finite, or the name is empty or one of Google Benchmark's keys, such as `iterations`.
     #[track_caller]
     pub fn set_counter(&mut self, name: &str, value: f64) {
-        assert!(!name.is_empty() && !RESERVED_KEYS.contains(&name), "a counter cannot be named {name:?}");
+        assert!(!name.is_empty() && !is_googles_key(name), "a counter cannot be named {name:?}");
         assert!(value.is_finite(), "the counter {name} was set to {value}");
         self.sample.counters.insert(name.into(), value);
     }
