@@ -117,7 +117,12 @@ mod once {
         let path =
             format!("{}/bin:{}:{}", prefix.display(), launchers.display(), std::env::var("PATH").unwrap());
 
-        let job = reframe.env("PATH", path).args("-C site.json -c").arg(checks.join("osu.py")).limit(600);
+        let job = reframe
+            .env("HOME", &launchers)
+            .env("PATH", path)
+            .args("-C site.json -c")
+            .arg(checks.join("osu.py"))
+            .limit(600);
         let job = job.args("-n osu_run -S valid_systems=* -S valid_prog_environs=* -S num_tasks=2");
         job.args("--exec-policy serial --nocolor -r")
             .run()
