@@ -18,7 +18,7 @@ fn accused(run: &Outcome) -> Vec<&str> {
 #[test]
 fn a_delay_shows_in_its_own_direction() {
     despite_noise(|| {
-        let job = Job::new("osu_pairs -c --bandwidth-size 1000 -W 4 -i 5 -x 1").keep_results();
+        let job = Job::new("osu_pairs -c --bandwidth-size 1000 -W 4 --max-time 0.1").keep_results();
         let job = job.fault("delay call=Send size=8 us=500").fault("delay call=Isend rank=1 us=1000");
         let run = job.run().succeeds();
         let figure = |series: &str, unit: &str| {
