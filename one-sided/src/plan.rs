@@ -238,12 +238,14 @@ impl Plan for OneSided<'_> {
     }
 
     fn operation<'a>(&'a self, point: &Point, buffers: Buffers<'a>) -> Result<Operation<'a>> {
-        let Self { access, traffic, synchronisation, setting: Setting { comm, .. }, .. } = *self;
+        let Self { access, traffic, synchronisation, setting: Setting { comm, options, .. }, .. } = *self;
         let rank = comm.rank();
         let window = self.window(point, buffers.receive);
         let (is_origin, is_target) = (self.is_origin(rank), self.is_origin(1 - rank));
         let exposed = window.memory().part(0, if is_target { self.covered(point) } else { 0 });
-        if self.kind == WindowKind::Allocate {
+        // Warm-up puts touch every page anyway, and each touch of shared memory costs a fault in each process.
+        let warms_up = options.adaptive || options.warmup.at(point.size) > 0;
+        if self.kind == WindowKind::Allocate && !(access == Access::Put && warms_up) {
             exposed.set(b'b')?;
         }
         // The origin must not start while the target is still touching its pages.
