@@ -68,6 +68,24 @@ mod once {
     }
 
     #[test]
+    fn more_events_than_counters_take_turns_on_a_stand_in() {
+        if !std::path::Path::new("/usr/include/papi.h").exists() {
+            skip!("the stand-in needs PAPI's header");
+        }
+        let job = Job::new("osu_allreduce -m 8:16 -i 5 -P ONE,TWO")
+            .library(&rig::c_library("papi.c", "libpapi.so"));
+        let counts = job.run().succeeds().read("papi_output.out");
+        let lines: Vec<String> =
+            counts.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+        // The first start only tries the events out.
+        assert_eq!(
+            [&lines[0], &lines[2], &lines[3], &lines[4]],
+            ["Size: 8", "PAPI Event Name Rank:0 Rank:1", "ONE 2 2", "TWO 4 4"]
+        );
+        assert_eq!([&lines[6], &lines[10]], ["Size: 16", "TWO 6 6"]);
+    }
+
+    #[test]
     fn an_unknown_counter_is_refused_before_measuring() {
         Job::new("osu_latency -P NO_SUCH_EVENT").run().is_refused(&["PAPI"]);
     }
