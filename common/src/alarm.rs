@@ -172,6 +172,13 @@ const SIGNALS: [(c_int, &str); 7] = [
 ];
 static EARLIER_ACTIONS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
+static ON_INTERRUPT: OnceLock<fn()> = OnceLock::new();
+
+/// Ends the job this way on Ctrl-C, for a launcher that would otherwise exit 0.
+pub fn on_interrupt(abort: fn()) {
+    ON_INTERRUPT.get_or_init(|| abort);
+}
+
 /// Reports fatal signals, then hands them to the handlers that the communication library has installed.
 pub fn catch_signals() {
     let earlier = SIGNALS.map(|(signal, _)| {
@@ -201,7 +208,14 @@ extern "C" fn on_signal(signal: c_int, information: *mut libc::siginfo_t, contex
     static NO_ADVICE: Text = Text::new();
     let index = SIGNALS.iter().position(|&(known, _)| known == signal).unwrap_or(0);
     let is_request = matches!(signal, libc::SIGINT | libc::SIGTERM);
+    // A forked child has been silenced, and must not touch MPI.
+    let abort = ON_INTERRUPT.get().filter(|_| signal == libc::SIGINT && !HAS_SPOKEN.load(Relaxed));
     speak(SIGNALS[index].1, if is_request { &NO_ADVICE } else { &ADVICE });
+    if let Some(abort) = abort {
+        // SAFETY: `alarm` has no preconditions. It ends the process should the abort wait for a lock held here.
+        unsafe { libc::alarm(2) };
+        abort();
+    }
     let earlier = EARLIER_ACTIONS.get().map(|actions| &actions[index]);
     // SAFETY: the earlier handler is called as its flags say, and the rest is async-signal-safe.
     unsafe {
