@@ -23,22 +23,15 @@ mod once {
 
     /// 256 KiB stays in the cache of any processor from one iteration to the next.
     #[test]
-    fn cold_and_dirty_buffers_are_slower_than_hot_ones() {
-        let cases = [
-            ("osu_latency", "cold"),
-            ("osu_latency", "dirty"),
-            ("osu_allgather", "cold"),
-            ("osu_put_latency", "cold"),
-        ];
+    fn cold_buffers_are_slower_than_hot_ones() {
+        let cases = [("osu_latency", "cold"), ("osu_allgather", "cold"), ("osu_put_latency", "cold")];
         each(cases, |(name, state)| {
             despite_noise(|| {
                 let [hot, other] = ["hot", state].map(|state| {
                     let job = Job::new(name).args("-m 256K:256K -i 200 -z50 --buffers").arg(state);
                     job.run().succeeds().table().figures("P50 Tail Lat(us)")[0]
                 });
-                // Cores that share a cache pay little for each other's writes.
-                let least = if state == "dirty" { 1.02 } else { 1.1 };
-                assert!(other > least * hot, "{other} us against {hot} us");
+                assert!(other > 1.1 * hot, "{other} us against {hot} us");
             });
         });
     }

@@ -90,3 +90,19 @@ fn a_team_runs_each_iteration_once_on_its_own_thread() {
     assert!(seen.into_iter().eq((4..11).map(|iteration| (iteration, iteration as usize % 3))));
     assert_eq!(seconds.len(), 2);
 }
+
+/// What that costs depends on which caches the cores share, so no timing can show it.
+#[test]
+fn dirty_buffers_are_rewritten_before_every_iteration() {
+    let buffer = crate::memory::Buffer::new(&crate::memory::Host, 4).unwrap();
+    let (span, rewritten) = (buffer.span(), std::cell::Cell::new(0));
+    let step = |_| {
+        rewritten.set(rewritten.get() + u64::from(span.to_vec().unwrap() == [1; 4]));
+        span.set(0).unwrap();
+    };
+    let sent = move || vec![(span, crate::pattern::Content::Message { from: 0, block: 0 })];
+    let mut operation = Operation::new("", step).flows(move |_| Flows { sent: sent(), ..Flows::default() });
+    let options = Options { buffer_state: BufferState::Dirty, ..defaults::latency() };
+    measure(&mut operation, &Alone, &Method::new(&options, 4)).unwrap();
+    assert_eq!(rewritten.get(), 10_100);
+}
