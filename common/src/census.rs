@@ -14,7 +14,7 @@ use crate::memory::{self, Card, Memory};
 use crate::options::Options;
 use crate::peers::Peers;
 use crate::results::{Floor, Mpi, Rank, Run, Setup};
-use crate::{Result, alarm, bail, clock, floor, machine, program};
+use crate::{Result, alarm, bail, clock, cpus, floor, machine, program};
 
 /// What one rank is about to use.
 pub struct Demand {
@@ -149,7 +149,7 @@ fn entry(demand: &Demand, card: Option<&Card>) -> Result<Entry> {
         (demand.bytes, [0; 2])
     };
     let device = device.or(card.and_then(Card::device));
-    let (host, cpus, memory) = (machine::host_name(), machine::cpu_list(), demand.memory.name().into());
+    let (host, cpus, memory) = (machine::host_name(), cpus::list(), demand.memory.name().into());
     Ok(Entry {
         rank: Rank { host, processor: PROCESSOR.clone(), cpus, memory, device },
         kernel: machine::kernel_id(),
@@ -205,7 +205,7 @@ impl Cpus {
     fn of(node: &[&Entry]) -> Self {
         let mut loads = BTreeMap::new();
         for entry in node.iter().filter(|entry| !entry.rank.cpus.is_empty()) {
-            let cpus = machine::parse_cpu_list(&entry.rank.cpus).into_iter().collect();
+            let cpus = cpus::parse(&entry.rank.cpus).into_iter().collect();
             let load = loads.entry(entry.rank.cpus.clone()).or_insert(Load { cpus, ranks: 0, threads: 0 });
             load.ranks += 1;
             load.threads += entry.threads;

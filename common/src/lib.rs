@@ -7,6 +7,7 @@ pub mod alarm;
 pub mod census;
 pub mod clock;
 mod counters;
+pub mod cpus;
 pub mod element;
 mod error;
 mod floor;

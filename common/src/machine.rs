@@ -1,16 +1,19 @@
 //! Facts about this node and process, from Linux.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::Path;
 use std::{env, fs};
 
+pub use rustix::param::page_size;
+
 /// The file's text, or none where this kernel or container lacks it.
-fn read(path: impl AsRef<Path>) -> String {
+pub(crate) fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().to_owned()
 }
 
 /// The value on the line `name: value`.
-fn field(path: &str, name: &str) -> Option<String> {
+pub(crate) fn field(path: &str, name: &str) -> Option<String> {
     let text = read(path);
     let (_, value) =
         text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name)?;
@@ -18,10 +21,12 @@ fn field(path: &str, name: &str) -> Option<String> {
 }
 
 pub fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is longer than the length given, so it stays terminated.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    String::from_utf8_lossy(name.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// A host's name without its domain, as Slurm knows it. An address stays whole.
+pub fn short_name(host: &str) -> &str {
+    if host.parse::<IpAddr>().is_ok() { host } else { host.split('.').next().unwrap_or(host) }
 }
 
 /// Equal for processes that share CPUs and memory, even in containers with host names of their own.
@@ -37,24 +42,6 @@ pub fn clock_id() -> String {
 pub fn processor() -> String {
     let named = |name| field("/proc/cpuinfo", name);
     named("model name").or_else(|| named("CPU part")).or_else(|| named("cpu")).unwrap_or_default()
-}
-
-/// The CPUs that this process may run on, as `0-3,8`.
-pub fn cpu_list() -> String {
-    field("/proc/self/status", "Cpus_allowed_list").unwrap_or_default()
-}
-
-pub fn parse_cpu_list(list: &str) -> Vec<usize> {
-    let range = |part: &str| {
-        let (first, last) = part.split_once('-').unwrap_or((part, part));
-        Some(first.parse::<usize>().ok()?..=last.parse().ok()?)
-    };
-    list.split(',').filter_map(range).flatten().collect()
-}
-
-pub fn page_size() -> usize {
-    // SAFETY: `sysconf` has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// The bytes that can still be allocated on this node, within the job's control groups.
@@ -141,11 +128,5 @@ mod tests {
         assert!(["UCX_RNDV_THRESH", "OMPI_MCA_btl", "FI_PROVIDER"].into_iter().all(is_tuning));
         let private = ["HOME", "OMPI_MCA_orte_precondition_transports", "FI_PSM2_UUID", "NCCL_auth_Token"];
         assert!(!private.into_iter().any(is_tuning));
-    }
-
-    #[test]
-    fn reads_cpu_lists() {
-        assert_eq!(parse_cpu_list("0-2,8"), [0, 1, 2, 8]);
-        assert!(parse_cpu_list("").is_empty());
     }
 }

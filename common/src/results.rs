@@ -129,11 +129,9 @@ pub struct Row {
     pub figures: BTreeMap<String, f64>,
 }
 
-impl Row {
-    /// Whether a larger value is the better one.
-    pub fn is_rate(&self) -> bool {
-        self.unit.ends_with("/s")
-    }
+/// Whether a larger value in this unit is the better one.
+pub fn is_rate(unit: &str) -> bool {
+    unit.ends_with("/s")
 }
 
 /// The spread within one launch, in the row's unit.

@@ -7,10 +7,20 @@ mod analysis;
 mod compare;
 mod read;
 mod report;
+mod save;
 mod study;
 mod view;
+mod words;
+
+#[cfg(test)]
+#[path = "../../common/src/seeded.rs"]
+mod seeded;
+#[cfg(test)]
+mod synthetic;
 
 use std::process::ExitCode;
+
+use osu_rs_common::output::remark;
 
 /// The exit status of every failure. `osu_compare` keeps 1 and 3 for its gate.
 const FAILURE: u8 = 2;
@@ -32,15 +42,12 @@ fn run(program: &str, main: fn(Vec<String>) -> Result<u8>) -> ExitCode {
         .collect();
     let outcome = arguments.and_then(|arguments| match arguments.first().map(String::as_str) {
         Some("-v" | "--version") => {
-            view::print(&format!("{program} (osu-rs) {}\n", env!("CARGO_PKG_VERSION"))).map(|()| 0)
+            save::print(&format!("{program} (osu-rs) {}\n", env!("CARGO_PKG_VERSION"))).map(|()| 0)
         }
         _ => main(arguments),
     });
     ExitCode::from(outcome.unwrap_or_else(|message| {
-        eprintln!("{program}: {message}");
+        remark(&format!("{program}: {message}\n"));
         FAILURE
     }))
 }
-
-#[cfg(test)]
-mod synthetic;

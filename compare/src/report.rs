@@ -4,7 +4,7 @@ use getopts::Options;
 
 use crate::analysis::Analysis;
 use crate::view::{self, Format};
-use crate::{Result, read};
+use crate::{Result, read, save};
 
 const USAGE: &str = "\
 Usage: osu_report [options] [LABEL=]FILE...
@@ -20,7 +20,7 @@ pub fn main(arguments: Vec<String>) -> Result<()> {
     options.optflagmulti("h", "help", "print this help");
     let given = options.parse(arguments).map_err(|error| format!("{error}; see --help"))?;
     if given.opt_present("help") {
-        return view::print(&options.usage(USAGE));
+        return save::print(&options.usage(USAGE));
     }
     if given.free.is_empty() {
         return Err("name at least one result file; see --help".into());
@@ -30,21 +30,19 @@ pub fn main(arguments: Vec<String>) -> Result<()> {
         outputs.push("report.html".into());
     }
     let formats = outputs.iter().map(|path| Format::of(path)).collect::<Result<Vec<_>>>()?;
+    let sources = read::sources(&given.free)?;
     for path in &outputs {
-        view::check_writable(path)?;
-        let target = std::fs::canonicalize(path).ok();
-        if target.is_some() && given.free.iter().any(|input| std::fs::canonicalize(input).ok() == target) {
-            return Err(format!("{path} is an input too, and would be lost"));
-        }
+        save::check_writable(path)?;
+        save::check_is_no_input(path, sources.iter().map(|source| source.path.as_path()))?;
     }
 
-    let mut study = read::study_of(&given.free)?;
+    let mut study = read::study_of(&sources)?;
     if given.opt_present("redact") {
         view::redact(&mut study);
     }
     let analysis = Analysis::of(&study);
     for (path, format) in outputs.iter().zip(formats) {
-        view::save(path, &format.render(&analysis)?)?;
+        save::write(path, &format.render(&analysis)?)?;
     }
     Ok(())
 }

@@ -44,7 +44,7 @@ pub struct Case {
     #[serde(default)]
     pub baseline: bool,
     pub launches: Vec<Results>,
-    /// Of its first launch of `osu_pairs`.
+    /// Of its first launch that has any.
     #[serde(skip)]
     pub matrices: Vec<Links>,
 }
@@ -52,6 +52,8 @@ pub struct Case {
 /// The figures of all pairs at one size.
 #[derive(Clone, Debug)]
 pub struct Links {
+    /// What the figures are: `Latency`, `Bandwidth`, or the name of a user's benchmark.
+    pub subject: String,
     pub size: u64,
     pub unit: String,
     pub is_rate: bool,
@@ -68,6 +70,12 @@ impl Case {
     /// The runs that measured something.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.launches.iter().flat_map(|launch| &launch.runs).filter(|run| !run.rows.is_empty())
+    }
+
+    /// One of those for each benchmark.
+    pub fn first_runs(&self) -> Vec<&Run> {
+        let mut seen = HashSet::new();
+        self.runs().filter(|run| seen.insert(&run.benchmark)).collect()
     }
 }
 
@@ -87,9 +95,19 @@ impl Study {
     }
 }
 
-/// The two ends of a row of `osu_pairs`.
+/// The two ends of a row that was measured between a pair.
 pub fn link_of(row: &Row) -> Option<(usize, usize)> {
     Some((*row.figures.get("from")? as usize, *row.figures.get("to")? as usize))
+}
+
+/// For a pair of a user's benchmark, the arguments after its size.
+pub fn further_arguments(row: &Row) -> Option<&str> {
+    Some(row.series.as_ref()?.rsplit_once("pair:")?.0.trim_end_matches('/'))
+}
+
+/// The rows of `osu_pairs` make heat maps alone. Those of a user's benchmark are curves and get verdicts too.
+pub fn is_only_a_link(row: &Row) -> bool {
+    link_of(row).is_some() && further_arguments(row).is_none()
 }
 
 /// Each list of parts, without the parts that all lists start or end with.

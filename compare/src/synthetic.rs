@@ -1,13 +1,8 @@
 //! Made-up launches for tests.
 
 use osu_rs_common::results::{FORMAT, Floor, Results, Row, Run};
-use proptest::test_runner::{Config, RngSeed};
 
 use crate::study::{Case, Comparison, Study};
-
-pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(75), failure_persistence: None, ..Config::default() }
-}
 
 pub fn normal(random: &mut fastrand::Rng) -> f64 {
     (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()

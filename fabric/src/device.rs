@@ -1,9 +1,9 @@
 //! A rank's accelerator, and the engine that copies on it.
 
-use std::{fs, mem};
+use std::mem;
 
 use osu_rs_common::memory::{Accelerator, Card, Span, Stream};
-use osu_rs_common::{Result, bail, machine};
+use osu_rs_common::{Result, bail, cpus};
 
 use crate::settings::{EngineChoice, Settings};
 
@@ -36,7 +36,9 @@ impl Device {
             bail!("--engine kernel needs CUDA, and this node has {accelerator}");
         }
         if let Some(numa_node) = card.memory().device().and_then(|device| device.numa_node) {
-            move_to(numa_node);
+            // This puts the rank's host memory next to its device too.
+            let allowed = cpus::allowed();
+            cpus::bind(cpus::of_numa_node(numa_node).into_iter().filter(|cpu| allowed.contains(cpu)));
         }
         Ok(Some(Self { card, index, engine: settings.engine }))
     }
@@ -65,20 +67,4 @@ impl Device {
 #[inline(always)]
 pub fn start(stream: &mut Stream, copies: &[Copy], by_kernel: bool) -> Result<()> {
     if by_kernel { stream.copy_by_kernel(copies) } else { stream.copy_batch(copies) }
-}
-
-/// Keeps the rank, and so its host memory, next to its device, if it may run there at all.
-fn move_to(numa_node: u32) {
-    let near =
-        fs::read_to_string(format!("/sys/devices/system/node/node{numa_node}/cpulist")).unwrap_or_default();
-    let (near, allowed) =
-        (machine::parse_cpu_list(near.trim()), machine::parse_cpu_list(&machine::cpu_list()));
-    // SAFETY: all zeros is the empty set, each CPU lies within it, and Linux refuses a set that stays empty.
-    unsafe {
-        let mut set: libc::cpu_set_t = mem::zeroed();
-        let usable =
-            near.into_iter().filter(|cpu| allowed.contains(cpu) && *cpu < libc::CPU_SETSIZE as usize);
-        usable.for_each(|cpu| libc::CPU_SET(cpu, &mut set));
-        libc::sched_setaffinity(0, size_of_val(&set), &set);
-    }
 }

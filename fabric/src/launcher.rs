@@ -145,7 +145,7 @@ impl Launcher<'_> {
                 }
                 Ok(Message::Failed(why)) => return Err(self.first_cause(why)),
                 Ok(_) => bail!("{} sent a message out of turn", self.name(first)),
-                Err(error) => return Err(self.loss(first, &error)),
+                Err(error) => return Err(self.loss(first, error)),
             }
         }
     }
@@ -192,13 +192,13 @@ impl Launcher<'_> {
             if let Err(error) = message
                 && self.members[&first].process.is_some()
             {
-                return self.loss(first, &error);
+                return self.loss(first, error);
             }
         }
         Error::new(complaint)
     }
 
-    fn loss(&mut self, first: usize, error: &io::Error) -> Error {
+    fn loss(&mut self, first: usize, error: io::Error) -> Error {
         let (name, timeout) = (self.name(first), self.settings.options.timeout.as_secs_f64());
         let process = self.members.get_mut(&first).and_then(|member| member.process.as_mut());
         Error::new(match process {
@@ -213,7 +213,7 @@ impl Launcher<'_> {
                     status.map_or_else(|it| it.to_string(), |it| it.to_string())
                 )
             }
-            None => format!("lost {name}: {}", gate::explain(error)),
+            None => format!("lost {name}: {}", gate::lost(error)),
         })
     }
 

@@ -19,7 +19,6 @@ mod transport;
 mod seeded;
 
 use std::env;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use osu_rs_common::{Result, output, program};
@@ -37,13 +36,8 @@ fn run() -> Result<()> {
     }
 }
 
-/// Unlike `eprintln!`, it writes the line whole, and survives a closed stream.
-fn say(line: &str) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
 fn main() -> ExitCode {
     run()
-        .inspect_err(|error| say(&format!("Error: {error}")))
+        .inspect_err(|error| output::remark(&format!("Error: {error}\n")))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -8,11 +8,11 @@ use osu_rs_common::output::{self, Files};
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::{self, Positionals, Program, Ranks, SIDES};
 use osu_rs_common::results::Run;
+use osu_rs_common::terminal::{self, Stream};
 use osu_rs_common::{Error, Result, alarm, bail, flag, launch};
 use osu_rs_harness::{Launch, Threads, run_program};
 
 use crate::selection::{self, Entry};
-use osu_rs_common::terminal::{self, Stream};
 
 flag! {
     LIST "" "list" None, |_| ("name the chosen benchmarks and their families, and run none"), |_, _| {};
@@ -120,7 +120,7 @@ fn run(launch: &Launch, requests: &[Request]) -> Result<()> {
     for (index, (entry, options)) in requests.iter().enumerate() {
         alarm::introduce(entry.name(), peers.rank());
         if shows_progress {
-            eprint!("\r\x1b[K[{}/{}] {}", index + 1, requests.len(), entry.name());
+            output::show_progress(&format!("[{}/{}] {}", index + 1, requests.len(), entry.name()));
         }
         // Held back until something runs, so that a refused launch leaves the files as they were.
         let measure = |files: &mut Files| report_skipped(peers, files, &mut skipped);
@@ -133,7 +133,7 @@ fn run(launch: &Launch, requests: &[Request]) -> Result<()> {
         }
     }
     if shows_progress {
-        eprint!("\r\x1b[K");
+        output::show_progress("");
     }
     if !has_measured {
         let (name, reason) = &skipped[0];

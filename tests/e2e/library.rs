@@ -216,6 +216,28 @@ mod once {
     }
 
     #[test]
+    fn pairs_get_verdicts_curves_and_heat_maps() {
+        let line = "examples/ping_pong -i 20 --benchmark_filter=/(8|16)/";
+        let page = |ranks| {
+            let launch = Job::new(line).ranks(ranks).keep_results().run().succeeds();
+            Job::new("osu_report")
+                .arg(launch.path("results.json"))
+                .direct()
+                .run()
+                .succeeds()
+                .read("report.html")
+        };
+        let (two, three) = (page(2), page(3));
+        assert!(two.contains("Message size") && !two.contains("between ranks at"), "{two}");
+        assert!(three.contains("pair:1-2") && three.contains("round_trip between ranks at 16 B"), "{three}");
+
+        let (launcher, programs) = (rig::setup().launcher.join(" "), rig::setup().programs.display());
+        let command = format!("{launcher} -n 2 '{programs}'/examples/ping_pong -i 20 --benchmark_filter=/8/");
+        let compare = Job::new("osu_compare --launches 1 --csv -").arg(&command).arg(&command);
+        compare.direct().run().succeeds().prints("round_trip,pair:0-1,8,case 2,");
+    }
+
+    #[test]
     fn an_error_on_one_rank_replaces_the_figure_and_the_rest_still_runs() {
         let run = fixture("failing/[014]|last")
             .args("-i 1")

@@ -133,6 +133,14 @@ mod once {
     }
 
     #[test]
+    fn an_input_is_never_replaced_however_it_is_named() {
+        each(["notes.md", "old=./notes.md", "."], |input| {
+            let run = report("-o notes.md").arg(input).file("notes.md", TABLE).run().fails(&["an input too"]);
+            assert_eq!(run.read("notes.md"), TABLE);
+        });
+    }
+
+    #[test]
     fn one_slow_link_among_many_nodes_stays_visible() {
         let row = |(from, to): (u32, u32)| {
             let value = if (from, to) == (17, 201) { 9.0 } else { 1.0 };

@@ -2,7 +2,6 @@
 
 mod launcher;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 use std::{panic, thread};
@@ -164,8 +163,7 @@ fn conclude(program: &Program, outcome: Result<(), Failure>) -> ExitCode {
         Failure::RankCount(error) => format!("{error}\n"),
         Failure::Other(error) => format!("{}: {error}\n", program.name),
     };
-    // There is nowhere left to report that these fail.
-    let _ = io::stderr().write_all(message.as_bytes());
+    output::remark(&message);
     if matches!(failure, Failure::Usage(_)) {
         let _ = output::print(&program.help());
     }

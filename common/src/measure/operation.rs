@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::overlap::{self, Nonblocking, Overlapped, Phases};
 use crate::memory::Span;
 use crate::pattern::Content;
+use crate::results::is_rate;
 use crate::{alarm, clock};
 
 /// What the loop times. It is called once for each interval, so that dispatch stays outside the clock.
@@ -95,7 +96,7 @@ impl Figure {
 
     pub fn of(self, seconds: f64) -> f64 {
         // A coarse clock can read no time at all, and JSON has no infinity.
-        if self.unit.ends_with("/s") { self.amount / seconds.max(1e-12) } else { self.amount * seconds }
+        if is_rate(self.unit) { self.amount / seconds.max(1e-12) } else { self.amount * seconds }
     }
 }
 

@@ -14,6 +14,7 @@ mod managed;
 mod openacc;
 #[cfg(feature = "rocm")]
 mod rocm;
+mod shared;
 mod sharing;
 mod span;
 mod staged;
@@ -27,6 +28,7 @@ pub use driver::load_library;
 pub(crate) use host::use_threads;
 pub use host::{Host, threads_for};
 pub(crate) use load::Load;
+pub use shared::{SharedFile, SharedLink};
 pub use sharing::{Export, Import, Registration};
 pub use span::{Buffer, Span};
 pub use stream::Stream;

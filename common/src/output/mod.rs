@@ -28,6 +28,17 @@ pub fn print(text: &str) -> Result<()> {
         .context("cannot write to the standard output")
 }
 
+/// Writes to the standard error in one piece, which keeps the ranks' lines apart. Unlike `eprint!`, it survives a
+/// closed stream.
+pub fn remark(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Replaces the terminal's current line.
+pub fn show_progress(text: &str) {
+    remark(&format!("\r\x1b[K{text}"));
+}
+
 pub fn note_lines(notes: &[String]) -> String {
     notes.iter().map(|note| format!("# note: {note}\n")).collect()
 }

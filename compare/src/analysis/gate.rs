@@ -2,7 +2,7 @@
 
 use super::shift::Shifts;
 use super::{Analysis, Verdict, is_fair, ratio_interval, slowdown};
-use crate::view::words::{place, plural};
+use crate::words::{place, plural};
 
 #[derive(Debug, PartialEq)]
 pub enum Gate {

@@ -117,7 +117,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::synthetic::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn the_nth_difference_is_that_of_the_full_list(

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use osu_rs_common::results::{Row, Run};
+use indexmap::IndexMap;
+use osu_rs_common::results::{Row, Run, is_rate};
 use osu_rs_common::stats::{median_interval, quantile, sorted};
 
 use super::placement::Placement;
-use crate::study::{ROUNDING, Study, link_of};
+use crate::study::{Case, ROUNDING, Study, is_only_a_link};
+use crate::words::distinct;
 
 /// The runs of one benchmark in one group of cases.
 pub struct Benchmark<'a> {
@@ -51,7 +53,7 @@ impl Sweep {
     }
 
     pub fn is_rate(&self) -> bool {
-        self.unit.ends_with("/s")
+        is_rate(&self.unit)
     }
 
     pub fn sizes(&self) -> Vec<u64> {
@@ -62,36 +64,16 @@ impl Sweep {
     }
 }
 
-/// The values in the order in which their keys first came.
-struct Groups<K, V> {
-    positions: HashMap<K, usize>,
-    entries: Vec<(K, V)>,
-}
-
-impl<K: Clone + Eq + std::hash::Hash, V: Default> Groups<K, V> {
-    fn new() -> Self {
-        Self { positions: HashMap::new(), entries: Vec::new() }
-    }
-
-    fn at(&mut self, key: K) -> &mut V {
-        let at = *self.positions.entry(key.clone()).or_insert(self.entries.len());
-        if at == self.entries.len() {
-            self.entries.push((key, V::default()));
-        }
-        &mut self.entries[at].1
-    }
-}
-
 pub fn benchmarks(study: &Study) -> Vec<Benchmark<'_>> {
     let joint_name = joint_name(study);
-    let mut groups: Groups<(usize, &str), BTreeMap<usize, Vec<&Run>>> = Groups::new();
+    let mut groups: IndexMap<(usize, &str), BTreeMap<usize, Vec<&Run>>> = IndexMap::new();
     for (at, case) in study.cases.iter().enumerate() {
         for run in case.runs() {
             let name = joint_name.as_ref().unwrap_or(&run.benchmark);
-            groups.at((case.group, name)).entry(at).or_default().push(run);
+            groups.entry((case.group, name)).or_default().entry(at).or_default().push(run);
         }
     }
-    let benchmarks = groups.entries.into_iter().map(|((group, name), by_case)| {
+    let benchmarks = groups.into_iter().map(|((group, name), by_case)| {
         let (cases, runs): (Vec<usize>, Vec<Vec<&Run>>) = by_case.into_iter().unzip();
         Benchmark { name: name.to_owned(), group, cases, placement: Placement::of(&runs), runs }
     });
@@ -99,19 +81,13 @@ pub fn benchmarks(study: &Study) -> Vec<Benchmark<'_>> {
 }
 
 /// Whoever gives `osu_compare` one program a side wants them compared, whatever their names.
-fn joint_name(study: &Study) -> Option<String> {
+fn joint_name<'a>(study: &'a Study) -> Option<String> {
     study.comparison.as_ref().filter(|_| !study.has_baseline())?;
-    let mut names: Vec<&str> = Vec::new();
-    for case in &study.cases {
-        let first = &case.runs().next()?.benchmark;
-        if case.runs().any(|run| run.benchmark != *first) {
-            return None;
-        }
-        if !names.contains(&first.as_str()) {
-            names.push(first);
-        }
-    }
-    Some(names.join(" / "))
+    let only_name = |case: &'a Case| match case.first_runs()[..] {
+        [only] => Some(only.benchmark.as_str()),
+        _ => None,
+    };
+    Some(distinct(study.cases.iter().map(only_name).collect::<Option<Vec<_>>>()?).join(" / "))
 }
 
 impl Benchmark<'_> {
@@ -123,16 +99,17 @@ impl Benchmark<'_> {
             .flatten()
             .any(|run| run.rows.iter().any(|row| row.datatype != run.rows[0].datatype));
         type Rows<'a> = BTreeMap<usize, BTreeMap<u64, Vec<&'a Row>>>;
-        let mut groups: Groups<(Option<&str>, Option<&str>, &str), Rows> = Groups::new();
+        let mut groups: IndexMap<(Option<&str>, Option<&str>, &str), Rows> = IndexMap::new();
         for (&case, runs) in self.cases.iter().zip(&self.runs) {
             let rows = runs.iter().filter(|run| self.placement.keeps(run)).flat_map(|run| &run.rows);
-            for row in rows.filter(|row| link_of(row).is_none()) {
+            for row in rows.filter(|row| !is_only_a_link(row)) {
                 let key =
                     (row.datatype.as_deref().filter(|_| has_datatypes), row.series.as_deref(), &*row.unit);
-                groups.at(key).entry(case).or_default().entry(row.size).or_default().push(row);
+                let by_size = groups.entry(key).or_default().entry(case).or_default();
+                by_size.entry(row.size).or_default().push(row);
             }
         }
-        let sweeps = groups.entries.into_iter().map(|((datatype, series, unit), by_case)| {
+        let sweeps = groups.into_iter().map(|((datatype, series, unit), by_case)| {
             let use_medians = medians_compare(by_case.values().flat_map(BTreeMap::values));
             let curves = by_case.iter().map(|(&case, by_size)| Curve {
                 case,

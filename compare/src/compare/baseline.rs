@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::Result;
 use crate::read::{self, Contents};
 use crate::study::{Case, Study};
-use crate::view::words::{distinct, plural};
+use crate::words::{distinct, plural};
 
 /// Puts the file's cases before those of the study, each in a group with those that it is the baseline of.
 /// Returns the machine that the file was made on.

@@ -7,6 +7,7 @@ use osu_rs_common::sets::{self, Set};
 use super::options::Options;
 use crate::Result;
 use crate::study::differing_parts;
+use crate::words::quoted;
 
 const MOST_CASES: usize = 64;
 const LONGEST_LABEL: usize = 32;
@@ -23,10 +24,6 @@ pub struct Recipe {
     variables: Vec<(String, String)>,
     /// The names of `--vary`, set or not.
     pub varied: Vec<String>,
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).expect("arguments hold no NUL").into_owned()
 }
 
 impl Recipe {

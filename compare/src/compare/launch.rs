@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::cases::Recipe;
 use crate::Result;
 use crate::read::{self, Contents};
-use crate::study::link_of;
+use crate::study::is_only_a_link;
 
 const MOST_OUTPUT_LINES: usize = 60;
 
@@ -118,7 +118,7 @@ fn check(recipe: &Recipe, results: &Results) -> Result<()> {
         return Err("it ended before it had measured everything".into());
     }
     let rows = || results.runs.iter().flat_map(|run| &run.rows);
-    if rows().next().is_none() || rows().any(|row| link_of(row).is_some()) {
+    if rows().next().is_none() || rows().any(is_only_a_link) {
         return Err("it gave no figures by message size to compare".into());
     }
     if rows().any(|row| row.validation == Some(Validation::Fail)) {

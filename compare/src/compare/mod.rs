@@ -7,13 +7,14 @@ mod options;
 mod rounds;
 
 use options::{Options, Output};
+use osu_rs_common::output::remark;
 use osu_rs_common::results::FORMAT;
 use serde::Serialize;
 
 use crate::analysis::Analysis;
 use crate::analysis::gate::Gate;
 use crate::study::{Case, Comparison, Study};
-use crate::{Result, view};
+use crate::{Result, save, view, words};
 
 #[derive(Serialize)]
 struct JsonFile<'a> {
@@ -24,7 +25,7 @@ struct JsonFile<'a> {
 }
 
 pub fn main(arguments: Vec<String>) -> Result<u8> {
-    let Some(options) = Options::parse(arguments)? else { return view::print(&options::help()).map(|()| 0) };
+    let Some(options) = Options::parse(arguments)? else { return save::print(&options::help()).map(|()| 0) };
     let recipes = cases::recipes(&options)?;
     if options.gate_percent.is_some() && recipes.len() == 1 && options.baseline.is_none() {
         return Err("--fail-if-slower needs a second case or --baseline".into());
@@ -64,12 +65,12 @@ pub fn main(arguments: Vec<String>) -> Result<u8> {
     let gate = options.gate_percent.map(|percent| Gate::of(&analysis, percent));
     let mut outcomes: Vec<Result<()>> = Vec::new();
     if options.outputs.iter().all(|(path, _)| path != "-") {
-        outcomes.push(view::print(&view::terminal(&analysis, gate.as_ref())));
+        outcomes.push(save::print(&view::terminal(&analysis, gate.as_ref())));
     } else if let Some(gate) = gate.as_ref().filter(|gate| gate.status() != 0) {
-        eprintln!("{}", view::words::printable(gate.text()));
+        remark(&(words::printable(gate.text()) + "\n"));
     }
     for (path, output) in &options.outputs {
-        outcomes.push(render(output, &analysis, gate.as_ref()).and_then(|bytes| view::save(path, &bytes)));
+        outcomes.push(render(output, &analysis, gate.as_ref()).and_then(|bytes| save::write(path, &bytes)));
     }
     outcomes.into_iter().collect::<Result<()>>()?;
     match gate {
@@ -101,15 +102,15 @@ fn keep(study: &Study, options: &Options) -> String {
     }
     let analysis = Analysis::of(study);
     if options.outputs.iter().all(|(path, _)| path != "-") {
-        let _ = view::print(&view::terminal(&analysis, None));
+        let _ = save::print(&view::terminal(&analysis, None));
     }
     let Some((path, _)) = options.outputs.iter().find(|(_, output)| matches!(output, Output::Json)) else {
         return String::new();
     };
     // A whole baseline is worth more than the part that was to replace it.
     let path = if options.baseline.as_ref() == Some(path) { format!("{path}.partial") } else { path.clone() };
-    match render(&Output::Json, &analysis, None).and_then(|bytes| view::save(&path, &bytes)) {
-        Ok(()) => format!("\n{path} keeps the {} so far.", view::words::plural(count, "launch")),
+    match render(&Output::Json, &analysis, None).and_then(|bytes| save::write(&path, &bytes)) {
+        Ok(()) => format!("\n{path} keeps the {} so far.", words::plural(count, "launch")),
         Err(message) => format!("\n{message}"),
     }
 }

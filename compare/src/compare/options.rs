@@ -1,11 +1,12 @@
 //! The command line of `osu_compare`.
 
+use std::path::Path;
 use std::str::FromStr;
 
 use getopts::{Matches, ParsingStyle};
 
-use crate::Result;
-use crate::view::{self, Format};
+use crate::view::Format;
+use crate::{Result, save};
 
 pub const MOST_LAUNCHES: usize = 1000;
 
@@ -144,8 +145,11 @@ impl Options {
         for path in given.opt_strs("report") {
             outputs.push((path.clone(), Output::Report(Format::of(&path)?)));
         }
-        for (at, (path, _)) in outputs.iter().enumerate() {
-            view::check_writable(path)?;
+        for (at, (path, output)) in outputs.iter().enumerate() {
+            save::check_writable(path)?;
+            // --json may renew the baseline.
+            let baseline = last("baseline").filter(|_| !matches!(output, Output::Json));
+            save::check_is_no_input(path, baseline.iter().map(Path::new))?;
             if outputs[..at].iter().any(|(earlier, _)| earlier == path) {
                 return Err(format!("two outputs would go to `{path}`"));
             }
@@ -216,6 +220,7 @@ mod tests {
             ("-n 2 a", "goes with --mpi"),
             ("--json - --csv - a", "two outputs"),
             ("--json /no/such/x a", "cannot write /no/such/x"),
+            ("--baseline Cargo.toml --csv ./Cargo.toml a", "an input too"),
             ("-o x.pdf a", "must end in"),
             ("--mpi a", "name a program"),
         ] {

@@ -11,7 +11,7 @@ use osu_rs_common::stats::median;
 use crate::Result;
 use crate::analysis::{self, Analysis, Placement};
 use crate::study::Study;
-use crate::view::words::printable;
+use crate::words::printable;
 
 const USUAL_LEAST: usize = 10;
 const USUAL_MOST: usize = 30;

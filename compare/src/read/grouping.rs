@@ -1,23 +1,18 @@
 //! Decides which files are launches of one case, and what to call the cases.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use osu_rs_common::results::{Results, Run};
 use rayon::prelude::*;
 
 use super::Contents;
+use super::sources::Source;
 use crate::Result;
 use crate::study::{Case, Links, Study, differing_parts};
 
 /// Up to this many launches of a benchmark are taken for as many cases; `ompi4` and `ompi5` are no repeats.
 const MOST_UNGROUPED: usize = 8;
-
-struct Source {
-    label: Option<String>,
-    path: PathBuf,
-}
 
 /// A launch that has no case yet.
 struct Loose<'a> {
@@ -35,10 +30,7 @@ enum Name {
     Path(String),
 }
 
-/// Each argument is `PATH` or `LABEL=PATH`, and a directory stands for its files.
-pub fn study_of(arguments: &[String]) -> Result<Study> {
-    let sources = arguments.iter().map(|argument| sources(argument)).collect::<Result<Vec<_>>>()?;
-    let sources: Vec<Source> = sources.into_iter().flatten().collect();
+pub fn study_of(sources: &[Source]) -> Result<Study> {
     let contents: Vec<Result<Contents>> =
         sources.par_iter().map(|source| super::file(&source.path)).collect();
 
@@ -77,26 +69,6 @@ pub fn study_of(arguments: &[String]) -> Result<Study> {
     study.cases.extend(cases_of(loose));
     study.number_equal_labels();
     Ok(study)
-}
-
-fn sources(argument: &str) -> Result<Vec<Source>> {
-    // Both a label and a path may hold `=`.
-    let splits =
-        argument.match_indices('=').map(|(at, _)| (Some(argument[..at].to_owned()), &argument[at + 1..]));
-    let mut readings = std::iter::once((None, argument)).chain(splits);
-    let (label, path) = readings.find(|(_, path)| Path::new(path).exists()).unwrap_or((None, argument));
-    let path = Path::new(path);
-    let mut paths = vec![path.to_owned()];
-    if path.is_dir() {
-        let entries = fs::read_dir(path).map_err(|error| format!("{}: {error}", path.display()))?;
-        let visible = entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-        paths = visible.map(|entry| entry.path()).filter(|path| path.is_file()).collect();
-        paths.sort();
-        if paths.is_empty() {
-            return Err(format!("{}: the directory holds no files", path.display()));
-        }
-    }
-    Ok(paths.into_iter().map(|path| Source { label: label.clone(), path }).collect())
 }
 
 fn stem(path: &Path) -> String {
@@ -190,6 +162,8 @@ fn label(cases: &mut [Case], names: &[Name]) {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// Each case as `label:launches`. A file holds `osu_bw` if its name says so.
@@ -202,7 +176,7 @@ mod tests {
         }
         let arguments: Vec<String> =
             arguments.iter().map(|word| word.replace('@', &format!("{}/", root.path().display()))).collect();
-        let cases = study_of(&arguments).unwrap().cases;
+        let cases = study_of(&crate::read::sources(&arguments).unwrap()).unwrap().cases;
         cases.iter().map(|case| format!("{}:{}", case.label, case.launches.len())).collect()
     }
 

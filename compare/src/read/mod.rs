@@ -2,7 +2,8 @@
 
 mod grouping;
 mod links;
-pub mod table;
+mod sources;
+mod table;
 mod titles;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ pub use grouping::study_of;
 use links::SplitRun;
 use osu_rs_common::results::{FORMAT, Results};
 use serde::Deserialize;
+pub use sources::sources;
 
 use crate::Result;
 use crate::study::{Case, Comparison, Links, Study};

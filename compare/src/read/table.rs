@@ -323,7 +323,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::synthetic::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn printed_rows_come_back(hundredths in prop::collection::btree_map(0u64..1 << 40, 0u32..1 << 30, 1..30)) {

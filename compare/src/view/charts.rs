@@ -2,8 +2,9 @@
 
 use osu_rs_common::results::Run;
 
+use super::axis::Scale;
 use super::heat_map::Matrix;
-use super::plot::{Chart, Dot, Line, Scale};
+use super::plot::{Chart, Dot, Line};
 use super::verdicts;
 use crate::analysis::{Analysis, Contrast, Curve, Judged, MARGIN, Verdict};
 use crate::study::Case;

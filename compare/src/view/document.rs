@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::words::printable;
+use crate::words::printable;
 
 pub enum Block {
     /// Its level, from 1, and its text.

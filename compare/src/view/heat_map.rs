@@ -1,13 +1,13 @@
-//! The matrix of `osu_pairs`.
+//! The matrix of `osu_pairs`, or of a user's benchmark between pairs.
 
 use osu_rs_common::stats::median;
 use plotters::prelude::*;
 
+use super::axis::Axis;
 use super::document::Table;
 use super::image::{Canvas, Drawn, INK};
-use super::plot::{Axis, shortened};
-use super::words::{bytes, distinct, figure};
 use crate::study::{Case, Link, Links, Study, link_of};
+use crate::words::{bytes, distinct, figure, shortened};
 
 /// A larger matrix is drawn in blocks, each as its slowest link, so that one bad link stays visible.
 const MOST_CELLS: usize = 128;
@@ -32,8 +32,8 @@ impl<'a> Matrix<'a> {
             let hosts = setup.ranks.iter().map(|rank| rank.host.as_str());
             let hosts: Vec<&str> = if kind == "node" { distinct(hosts) } else { hosts.collect() };
             Some(case.matrices.iter().map(move |figures| {
-                let quantity = if figures.is_rate { "Bandwidth" } else { "Latency" };
-                let title = format!("{quantity} between {kind}s at {}: {}", bytes(figures.size), case.label);
+                let (subject, size) = (&figures.subject, bytes(figures.size));
+                let title = format!("{subject} between {kind}s at {size}: {}", case.label);
                 Self { title, figures, kind, hosts: hosts.clone() }
             }))
         };

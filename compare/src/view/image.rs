@@ -8,8 +8,8 @@ use plotters::style::register_font;
 use rayon::prelude::*;
 
 use super::charts::Picture;
-use super::plot::shortened;
 use crate::Result;
+use crate::words::shortened;
 
 /// Of one picture, in CSS pixels.
 const WIDTH: u32 = 620;

@@ -3,9 +3,9 @@
 use osu_rs_common::results::{Run, Validation};
 use osu_rs_common::stats::median;
 
-use super::words::{distinct, figure, plural, some_of};
 use crate::analysis::{Analysis, Benchmark, Placement};
 use crate::study::Case;
+use crate::words::{distinct, figure, plural, some_of};
 
 pub fn of(analysis: &Analysis) -> Vec<String> {
     let study = analysis.study;

@@ -2,8 +2,8 @@
 
 use osu_rs_common::results::Run;
 
-use super::words::distinct;
 use crate::study::Case;
+use crate::words::{distinct, quoted};
 
 /// OMB's flags that take their value as the next word.
 const SHORT_WITH_VALUE: &str = "mixWtbpRuTDGPkNwsqdraM";
@@ -48,15 +48,9 @@ pub fn flags_of(run: &Run) -> Vec<&str> {
     kept.flat_map(|(_, words)| words).map(String::as_str).collect()
 }
 
-fn quoted(word: &str) -> String {
-    shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
-}
-
 /// Shell lines for each benchmark of a case; comments say what OMB cannot do.
 pub fn commands(case: &Case) -> Vec<String> {
-    let names = distinct(case.runs().map(|run| &run.benchmark));
-    let runs = names.into_iter().filter_map(|name| case.runs().find(|run| run.benchmark == *name));
-    distinct(runs.flat_map(|run| commands_for(case, run)))
+    distinct(case.first_runs().into_iter().flat_map(|run| commands_for(case, run)))
 }
 
 fn commands_for(case: &Case, run: &Run) -> Vec<String> {

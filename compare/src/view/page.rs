@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use super::charts::{self, Picture};
 use super::document::{self, Block};
 use super::heat_map::Matrix;
-use super::words::{distinct, some_of};
 use super::{image, setups, verdicts};
 use crate::Result;
 use crate::analysis::Analysis;
 use crate::analysis::gate::Gate;
+use crate::words::{distinct, some_of};
 
 /// With more cases than this, what is said of each is folded away.
 const MOST_CASES_IN_VIEW: usize = 12;

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
 
+use osu_rs_common::machine::short_name;
+
 use crate::study::Study;
 
 /// Launchers' flags whose value names hosts. `-w` counts only before the program, where it is `srun`'s.
@@ -17,9 +19,7 @@ pub fn redact(study: &mut Study) {
         if !hider.aliases.contains_key(&rank.host) {
             count += 1;
             hider.aliases.insert(rank.host.clone(), format!("host{count}"));
-            if rank.host.parse::<Ipv4Addr>().is_err() {
-                hider.aliases.entry(short_name(&rank.host).into()).or_insert(format!("host{count}"));
-            }
+            hider.aliases.entry(short_name(&rank.host).into()).or_insert(format!("host{count}"));
         }
     }
     for case in &mut study.cases {
@@ -40,10 +40,6 @@ pub fn redact(study: &mut Study) {
         }
     }
     study.number_equal_labels();
-}
-
-fn short_name(host: &str) -> &str {
-    host.split('.').next().unwrap_or_default()
 }
 
 #[derive(Default)]

@@ -5,9 +5,9 @@ use osu_rs_common::stats::median;
 
 use super::document::{Block, Table};
 use super::original::flags_of;
-use super::words::{distinct, figure, plural, some_of};
 use crate::analysis::Analysis;
 use crate::study::Case;
+use crate::words::{distinct, figure, plural, some_of};
 
 const MOST_COLUMNS: usize = 3;
 
@@ -35,10 +35,8 @@ fn main_facts(case: &Case) -> Facts {
 
 fn all_facts(case: &Case) -> Facts {
     let mut facts = main_facts(case);
-    let runs = || distinct(case.runs().map(|run| &run.benchmark)).into_iter();
-    let runs = runs().filter_map(|name| case.runs().find(|run| run.benchmark == *name));
     let mut more: Facts = Vec::new();
-    for run in runs {
+    for run in case.first_runs() {
         let setup = &run.setup;
         let mut add = |name: &str, value: &str| more.push((name.into(), value.into()));
         add("Flags", &flags_of(run).join(" "));

@@ -3,8 +3,8 @@
 use osu_rs_common::stats::sorted;
 
 use super::document::{Block, Table};
-use super::words::{self, distinct, figure, is_sizeless, plural};
 use crate::analysis::{Analysis, Contrast, Curve, Judged, MARGIN, Sweep, Verdict, winners};
+use crate::words::{self, distinct, figure, is_sizeless, plural};
 
 /// The sweep's name, with the case where a baseline gives several groups the same one.
 pub fn title(analysis: &Analysis, sweep: &Sweep) -> String {

@@ -10,9 +10,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hmac_sha256::HMAC;
-use osu_rs_common::{Context, Error, Result, bail};
-
-use crate::say;
+use osu_rs_common::{Context, Error, Result, bail, output};
 
 pub type Key = [u8; 32];
 
@@ -29,14 +27,14 @@ pub fn random_key() -> io::Result<Key> {
 }
 
 /// What went wrong on a connection, in a user's words.
-pub fn explain(error: &io::Error) -> String {
-    match error.kind() {
+pub fn lost(error: io::Error) -> Error {
+    Error::new(match error.kind() {
         ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => {
             "it closed the connection".into()
         }
         ErrorKind::WouldBlock | ErrorKind::TimedOut => "it stopped answering".into(),
         _ => error.to_string(),
-    }
+    })
 }
 
 fn read<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
@@ -99,16 +97,16 @@ impl Gate {
             self.at_once -= 1;
             match outcome {
                 Ok(stream) => return Some((stream, caller)),
-                Err(error) => self.warn(&caller, &explain(&error)),
+                Err(error) => self.warn(&caller, &lost(error)),
             }
         }
         None
     }
 
-    pub fn warn(&mut self, caller: &str, why: &str) {
+    pub fn warn(&mut self, caller: &str, why: &Error) {
         self.warnings += 1;
         if self.warnings <= MOST_WARNINGS {
-            say(&format!("Warning: turned away a connection from {caller}: {why}"));
+            output::remark(&format!("Warning: turned away a connection from {caller}: {why}\n"));
         }
     }
 }
@@ -147,7 +145,7 @@ pub fn enter(address: SocketAddrV4, secret: &[u8], deadline: Option<Instant>) ->
     match prove() {
         Ok([1]) => Ok(stream),
         Ok(_) => bail!("the job there has another key; OSU_RS_FABRIC_KEY must be the same on all nodes"),
-        Err(error) => bail!("{}", explain(&error)),
+        Err(error) => Err(lost(error)),
     }
 }
 

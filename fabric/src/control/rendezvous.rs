@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use osu_rs_common::{Context, Error, Result, bail};
 
-use super::gate::{self, Gate, Key};
+use super::gate::{self, Gate, Key, lost};
 use super::{Link, Message, receive};
 use crate::settings::Settings;
 
@@ -38,10 +38,6 @@ pub fn meet(settings: &Settings) -> Result<Meeting> {
     Ok(meeting)
 }
 
-fn lost(error: std::io::Error) -> Error {
-    Error::new(gate::explain(&error))
-}
-
 impl Meeting {
     fn host(&mut self, settings: &Settings, mut gate: Gate, deadline: Option<Instant>) -> Result<()> {
         while self.nodes.len() + 1 < settings.nodes() {
@@ -57,7 +53,7 @@ impl Meeting {
                 return Err(Error::new(message));
             };
             if let Err(why) = self.welcome(settings, stream) {
-                gate.warn(&caller, &why.to_string());
+                gate.warn(&caller, &why);
             }
         }
         Ok(())

@@ -1,29 +1,14 @@
 //! `sdma`: the peer's pools are mapped into the caller, as shared memory and through the device's IPC.
 
-use std::ffi::CString;
-use std::fs::{self, File};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::{io, mem, process};
+use std::mem;
 
-use memmap2::MmapOptions;
-use osu_rs_common::memory::{Export, Host, Import, Span};
+use osu_rs_common::memory::{Export, Host, Import, SharedFile, Span};
 use osu_rs_common::peers::Peers;
 use osu_rs_common::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 
 use super::{Route, Site, Transport, allocate, direct, touch};
-use crate::control::gate;
 use crate::direction::{Direction, Side, Sides};
 use crate::layout::Layout;
-
-#[derive(Serialize, Deserialize)]
-struct Offer {
-    /// The host pool's file has no name in any directory, so it cannot outlast the job.
-    path: String,
-    /// Tells that file from whatever has the same path on another node.
-    name: String,
-    device_handle: Option<Vec<u8>>,
-}
 
 pub struct Sdma {
     own: Sides<Span<'static>>,
@@ -33,23 +18,12 @@ pub struct Sdma {
     export: Option<Export<'static>>,
 }
 
-fn create_file(bytes: usize) -> io::Result<(File, String)> {
-    let name = format!("osu-rs-{:x}", u128::from_le_bytes(gate::random_key()?.as_chunks().0[0]));
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(CString::new(&*name)?.as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    // SAFETY: the descriptor is new, and nothing else owns it.
-    let file = unsafe { File::from_raw_fd(descriptor) };
-    file.set_len(bytes as u64).map(|()| (file, name))
-}
-
 /// For good, and with every page present, so that no fault is timed. A pool's owner maps it first.
-fn map(site: &Site, file: &File) -> Result<Span<'static>> {
+fn map(site: &Site, file: &SharedFile) -> Result<Span<'static>> {
     let bytes = site.pool_bytes[Side::Host];
-    let map = MmapOptions::new().len(bytes).map_raw(file);
-    let map = mem::ManuallyDrop::new(map.context(format_args!("cannot map {bytes} bytes of shared memory"))?);
+    let map = mem::ManuallyDrop::new(
+        file.map().context(format_args!("cannot map {bytes} bytes of shared memory"))?,
+    );
     // SAFETY: the mapping is never undone, and is reached only through spans.
     let span = touch(unsafe { Span::from_raw(&Host, map.as_mut_ptr(), bytes) })?;
     site.device.map_or(Ok(()), |device| device.pin(span)).map(|()| span)
@@ -57,7 +31,8 @@ fn map(site: &Site, file: &File) -> Result<Span<'static>> {
 
 impl Sdma {
     pub fn open(site: &Site) -> Result<Self> {
-        let (file, name) = create_file(site.pool_bytes[Side::Host]).context("cannot create shared memory")?;
+        let (file, link) =
+            SharedFile::create(site.pool_bytes[Side::Host]).context("cannot create shared memory")?;
         let own =
             Sides([map(site, &file)?, allocate(site.device, Side::Device, site.pool_bytes[Side::Device])?]);
         let (peer, pool) = (site.peer(), own[Side::Device]);
@@ -66,19 +41,17 @@ impl Sdma {
         }
         let card = site.device.filter(|_| !pool.is_empty()).map(|device| device.card);
         let export = card.map(|card| card.export(pool)).transpose()?;
-        let path = format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd());
-        let offer =
-            site.swap(&Offer { path, name, device_handle: export.as_ref().map(|it| it.handle().into()) })?;
+        let (link, device_handle) = site.swap(&(link, export.as_ref().map(|it| it.handle().to_vec())))?;
 
-        if !fs::read_link(&offer.path).is_ok_and(|target| target.to_string_lossy().contains(&offer.name)) {
+        let Some(peer_file) = link.open().context(format_args!("cannot open the pool of rank {peer}"))?
+        else {
             bail!(
                 "sdma cannot map the memory of rank {peer}, which runs on another node, in another container or as \
                  another user. Try host_rdma or host_tcp, or --backend memfabric in an Ascend super-node."
             );
-        }
-        let peer_file = File::options().read(true).write(true).open(&offer.path);
-        let peer_host = map(site, &peer_file.context(format_args!("cannot open the pool of rank {peer}"))?)?;
-        let import = card.zip(offer.device_handle).map(|(card, handle)| card.import(&handle, pool.len()));
+        };
+        let peer_host = map(site, &peer_file)?;
+        let import = card.zip(device_handle).map(|(card, handle)| card.import(&handle, pool.len()));
         let peer_device =
             import.transpose().context(format_args!("cannot map the device memory of rank {peer}"))?;
         // This rank's file must stay open until its guest has opened it too.

@@ -1,7 +1,6 @@
 //! Everything that rank 0 writes.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::path::Path;
 
 use osu_rs_common::output::{self, Destination, Files};
@@ -20,11 +19,6 @@ pub(super) struct Report {
     /// Its name is that of the benchmark whose rows are being written, if there is one.
     run: Run,
     failures: Vec<String>,
-}
-
-/// For the standard error, where there is nowhere to report a failure.
-pub(super) fn remark(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 fn context(run: &Run, settings: Settings) -> Result<BTreeMap<String, Value>> {
@@ -74,7 +68,7 @@ impl Report {
                 settings.colour().unwrap_or_else(|| terminal::shows(Stream::Output)),
             ));
         }
-        remark(&output::note_lines(&run.setup.notes));
+        output::remark(&output::note_lines(&run.setup.notes));
         printers.iter_mut().try_for_each(|printer| printer.begin(&context))?;
         Ok(Self { printers, files, run, failures: Vec::new() })
     }

@@ -13,7 +13,7 @@ use super::bench::MOST_RUNS;
 use super::entry::{Sample, Series};
 use super::instance::{self, Instance};
 use super::meter::{Counts, Meter};
-use super::report::{Report, remark};
+use super::report::Report;
 use super::settings::{self, Format, Settings};
 use crate::{Bench, Comm, Launch, State, describe_run, device_advice};
 
@@ -116,7 +116,7 @@ fn repeat(launch: &Launch, bench: &mut Bench, progress: &mut Progress, memory: &
     let is_for_console =
         options.value(settings::FORMAT).is_none_or(|format: Format| format == Format::Console);
     if world.rank() == 0 && progress.samples.is_empty() && is_for_console {
-        remark(&format!("running {}\n", instance.name));
+        output::remark(&format!("running {}\n", instance.name));
     }
     let advice = if memory.device().is_some() { device_advice() } else { String::new() };
     alarm::introduce(&instance.name, world.rank());

@@ -1,6 +1,6 @@
 //! `osu_halo numloops msgsize [-v]`: the command line, prompt and result line of QMP's `QMP_qcd_test`.
 
-use std::io::{self, BufRead, Write};
+use std::io::{self, BufRead};
 use std::process::ExitCode;
 
 use osu_rs_common::measure::Figure;
@@ -9,7 +9,7 @@ use osu_rs_common::options::numbers::{bytes, within};
 use osu_rs_common::options::{Counts, Options, flags};
 use osu_rs_common::peers::Peers;
 use osu_rs_common::program::Positionals;
-use osu_rs_common::{Context, Error, Result, alarm, bail, flag, machine};
+use osu_rs_common::{Context, Error, Result, alarm, bail, flag, machine, output};
 use osu_rs_harness::{Benchmark, Comm};
 
 use super::GRID;
@@ -57,7 +57,7 @@ fn grid(peers: &dyn Peers, options: &Options) -> Result<Option<Extents>> {
     }
     alarm::doing("while waiting for the grid on the standard input", "");
     let ask = || {
-        say("Enter dimension information (Nx Ny Nz Nt)\n");
+        output::remark("Enter dimension information (Nx Ny Nz Nt)\n");
         read_grid(io::stdin().lock())
     };
     let Extents(extents) = peers.agree(if peers.rank() == 0 { ask() } else { Ok(Extents([1; 4])) })?;
@@ -85,19 +85,13 @@ fn print_line(comm: Comm, channels: usize, size: usize, seconds: f64) {
     let latency = Figure::latency(channels as f64).of(seconds);
     let bandwidth = Figure::bandwidth((channels * size) as f64).of(seconds);
     // The misspelling is QMP's, and scripts may look for it.
-    say(&format!(
+    output::remark(&format!(
         "QMP m{},n{}@{}: Sending using {channels} channels with memory size {size} yields {latency:.6} \
          (mriro seconds) latency and bandwidth {bandwidth:.6} (MB/s)\n\n",
         comm.rank(),
         comm.size(),
         machine::host_name(),
     ));
-}
-
-/// In one write, which keeps the ranks' lines apart.
-fn say(text: &str) {
-    // There is nowhere to report that this fails.
-    let _ = io::stderr().write_all(text.as_bytes());
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ impl Report<'_> {
 
     pub fn show_progress(&self, text: &str) {
         if self.shows_progress {
-            eprint!("\r\x1b[K{text}");
+            output::show_progress(text);
         }
     }
 

@@ -1,7 +1,8 @@
 //! What osu_pairs says of the links and of its findings.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+
+use osu_rs_common::machine::short_name;
 
 use super::judge::{Fault, Findings, Retest};
 use super::link::{Link, METRICS, Metric, nth_cost};
@@ -174,9 +175,4 @@ impl Verdict<'_> {
         }
         lines.join("\n") + "\n"
     }
-}
-
-/// Slurm knows nodes without their domain.
-fn short_name(host: &str) -> &str {
-    if host.parse::<IpAddr>().is_ok() { host } else { host.split('.').next().unwrap_or(host) }
 }

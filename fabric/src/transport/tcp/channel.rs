@@ -5,16 +5,12 @@ use std::os::fd::AsRawFd;
 use std::{io, mem};
 
 use osu_rs_common::memory::Span;
-use osu_rs_common::{Context, Error, Result, alarm};
+use osu_rs_common::{Context, Result, alarm};
 
 use super::super::stage::Stage;
-use crate::control::gate;
+use crate::control::gate::{self, lost};
 use crate::device::Device;
 use crate::layout::Extent;
-
-pub fn lost(error: io::Error) -> Error {
-    Error::new(gate::explain(&error))
-}
 
 pub struct Channel {
     pub stream: TcpStream,

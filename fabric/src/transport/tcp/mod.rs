@@ -14,11 +14,11 @@ use osu_rs_common::{Context, Error, Result, alarm, bail};
 
 use super::{Route, Site, Transport, direct};
 use crate::control::Control;
-use crate::control::gate::{self, Gate};
+use crate::control::gate::{self, Gate, lost};
 use crate::device::Device;
 use crate::direction::{Direction, Sides};
 use crate::layout::Layout;
-use channel::{Channel, lost};
+use channel::Channel;
 use request::Request;
 
 pub struct Tcp {

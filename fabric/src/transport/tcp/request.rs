@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Read};
 
 use osu_rs_common::{Result, bail};
 
-use super::channel::lost;
+use crate::control::gate::lost;
 use crate::direction::{Side, Sides};
 use crate::layout::Extent;
 use crate::settings::MOST_BLOCKS;

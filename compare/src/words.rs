@@ -1,5 +1,9 @@
 //! Numbers and names as they stand in sentences and cells.
 
+use std::hash::Hash;
+
+use indexmap::IndexSet;
+
 use crate::analysis::{Sweep, Verdict};
 
 pub fn plural(count: usize, noun: &str) -> String {
@@ -57,12 +61,21 @@ pub fn some_of(items: &[impl AsRef<str>], most: usize) -> String {
     if items.len() > most { format!("{shown} and {} more", items.len() - most) } else { shown }
 }
 
-pub fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = std::collections::HashSet::new();
-    items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+pub fn distinct<T: Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    IndexSet::<T>::from_iter(items).into_iter().collect()
+}
+
+/// As one word of a shell's command, which can hold no NUL.
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(&word.replace('\0', "")).map(String::from).unwrap_or_default()
 }
 
 /// On one line, with nothing that a terminal or XML would take for a command.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() || ['\u{fffe}', '\u{ffff}'].contains(&c), " ")
+}
+
+pub fn shortened(text: &str, most: usize) -> String {
+    let text = printable(text);
+    if text.chars().count() <= most { text } else { text.chars().take(most - 1).chain(['…']).collect() }
 }
