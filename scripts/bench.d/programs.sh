@@ -71,6 +71,8 @@ done
 seconds_of() { printf '%.1f s' "$(cut -d' ' -f"$1" wall | median)"; }
 target "osu_suite: wall time over that of OMB's programs ($(seconds_of 2), $(seconds_of 3))" "$(cut -d' ' -f1 wall | median)" at-most 0.2
 target "osu_suite: figure over that of a fixed count, median row" "$(paired cat | ratio)" within 0.03
+target "osu_suite: rows within a quarter of a fixed count's figure, in percent" \
+    "$(paired cat | awk '{ near += $2 > 0.8 && $2 < 1.25 } END { print 100 * near / NR }')" at-least 90
 usual=$(cut -d' ' -f3 ours | median)
 target "osu_suite: spread between launches over OMB's, median row" \
     "$(join <(spread "$usual" <ours) <(spread "$usual" <theirs) | awk '{ print $2 / $3 }' | median)" at-most 1.25

@@ -1,5 +1,6 @@
 //! The programs that concern a whole job.
 
+mod heap;
 pub mod hello;
 pub mod init;
 mod selection;

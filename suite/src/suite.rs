@@ -12,6 +12,7 @@ use osu_rs_common::terminal::{self, Stream};
 use osu_rs_common::{Error, Result, alarm, bail, flag, launch};
 use osu_rs_harness::{Launch, Threads, run_program};
 
+use crate::heap;
 use crate::selection::{self, Entry};
 
 flag! {
@@ -111,6 +112,7 @@ fn listing(requests: &[Request]) -> String {
 fn run(launch: &Launch, requests: &[Request]) -> Result<()> {
     let peers = launch.world.comm.peers();
     let mut files = launch.open_files()?;
+    heap::keep_freed_memory();
     // A table on the terminal shows progress by itself.
     let shows_progress = peers.rank() == 0
         && terminal::shows(Stream::Errors)

@@ -12,8 +12,8 @@ const BATCHES_IN_CAP: f64 = 2.0 * BATCHES as f64;
 const SHORT_CAP: f64 = 0.004;
 /// Fewer left large messages reading several percent high.
 const LEAST_WARMUP_MESSAGES: u64 = 8;
-/// An iteration of this weight moves so much that setting up a connection is lost in it.
-const HEAVY: u64 = 16_384;
+/// An iteration of this weight moves so much that neither setting up a connection nor a cache counts in it.
+const HEAVY: u64 = 65_536;
 const STILL_IMPROVING: f64 = 0.97;
 
 fn iterations_in(seconds: f64, seconds_each: f64) -> u64 {
@@ -35,13 +35,15 @@ pub(super) fn warm_until_steady(runner: &mut Runner, max_seconds: f64) -> Result
         let wall = runner.peers.fold(clock::seconds_since(start), Fold::Max);
         let is_improving = wall / (batch as f64) < STILL_IMPROVING * best;
         best = best.min(wall / batch as f64);
-        spent += wall;
 
         let done = runner.next_iteration;
-        let has_begun =
-            done * runner.messages() >= LEAST_WARMUP_MESSAGES && (done > 1 || runner.weight() >= HEAVY);
+        // The first iteration can spend all the time on page faults, and a large cache then takes several to fill.
+        if done > 1 || runner.weight() >= HEAVY {
+            spent += wall;
+        }
+        let has_begun = done * runner.messages() >= LEAST_WARMUP_MESSAGES && spent > 0.0;
         let full_batch = iterations_in(batch_seconds, best);
-        if has_begun && 2 * batch > full_batch && (!is_improving || spent >= max_seconds / 2.0) {
+        if has_begun && 2 * batch > full_batch && (!is_improving || spent >= max_seconds) {
             return Ok(best);
         }
         batch = full_batch.min(8 * batch);

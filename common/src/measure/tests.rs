@@ -74,6 +74,20 @@ fn an_adaptive_pass_ignores_a_stall_and_says_why_it_stopped() {
 }
 
 #[test]
+fn a_slow_first_iteration_does_not_end_an_adaptive_warm_up() {
+    let options = Options { adaptive: true, ..defaults::bandwidth() };
+    let (calls, first) =
+        (std::cell::Cell::new(0), std::time::Duration::from_secs_f64(2.0 * options.max_seconds));
+    let step = |iteration| {
+        calls.set(calls.get() + 1);
+        std::thread::sleep(if iteration == 0 { first } else { first / 64 });
+    };
+    let mut operation = Operation::new("", step).messages(64);
+    let timed = measure(&mut operation, &Alone, &Method::new(&options, 256 << 10)).unwrap().row.iterations;
+    assert!(calls.get() - timed > 1);
+}
+
+#[test]
 fn a_team_runs_each_iteration_once_on_its_own_thread() {
     let seen = std::sync::Mutex::new(Vec::new());
     let mut team = Team {
