@@ -76,3 +76,39 @@ impl<'de> Visitor<'de> for SplitRows {
         Ok(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::analysis::Analysis;
+    use crate::study::{Case, Study};
+    use crate::view::Format;
+
+    fn end() -> impl Strategy<Value = f64> {
+        prop_oneof![(0..300).prop_map(f64::from), Just(-1.0), Just(1e30)]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, ..crate::seeded::config() })]
+
+        #[test]
+        fn every_link_reaches_one_matrix_and_any_can_be_drawn(
+            links in prop::collection::vec((0..2u64, "us|MB/s", end(), end(), prop::num::f64::NORMAL | prop::num::f64::ZERO), 1..9)
+        ) {
+            let row = |(size, unit, from, to, value): &(u64, String, f64, f64, f64)| {
+                json!({"size": size, "value": value, "unit": unit, "iterations": 1, "from": from, "to": to})
+            };
+            let file = json!({"benchmark": "osu_pairs", "rows": links.iter().map(row).collect::<Vec<_>>()});
+            let SplitRun(run, matrices) = serde_json::from_value(file).unwrap();
+            prop_assert_eq!(run.rows.len(), matrices.len());
+            prop_assert_eq!(matrices.iter().map(|matrix| matrix.links.len()).sum::<usize>(), links.len());
+
+            let launches = vec![osu_rs_common::results::Results { runs: vec![run], ..Default::default() }];
+            let study = Study { cases: vec![Case { launches, matrices, ..Case::default() }], ..Study::default() };
+            prop_assert!(Format::Html.render(&Analysis::of(&study)).is_ok());
+        }
+    }
+}
