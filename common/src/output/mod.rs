@@ -36,7 +36,8 @@ pub fn remark(text: &str) {
 
 /// Replaces the terminal's current line.
 pub fn show_progress(text: &str) {
-    remark(&format!("\r\x1b[K{text}"));
+    // Open MPI 5 forwards only whole lines, so the cursor goes up and comes back with the line's end.
+    remark(&format!("\r\x1b[K{text}\x1b[A\n"));
 }
 
 pub fn note_lines(notes: &[String]) -> String {
