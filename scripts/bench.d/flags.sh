@@ -19,7 +19,8 @@ for program in $("$MPI_BIN/osu_suite" --list | cut -d' ' -f1 | grep -vE 'neighbo
     done
 
     largest=$(table plain | awk 'END { print $1 }')
-    ((largest >= 1048576)) && theirs=$(reference "$program") || continue
+    ((largest >= 1048576)) || continue
+    theirs=$(reference "$program") || continue
     large="-m $((10 * largest)):$((10 * largest)) -i 4 -x 1"
     # The default window would take 2.5 GB a buffer.
     [[ $program != *bw* ]] || large+=" -W 8"

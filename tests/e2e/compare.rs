@@ -1,6 +1,6 @@
 //! `osu_compare`, on real launches and on commands that print known tables.
 
-use rig::{Job, Outcome, despite_noise, each, faults_library, program, setup};
+use rig::{Job, Outcome, despite_noise, each, faults_library, program, setup, skip};
 
 fn compare(flags: &str) -> Job {
     Job::new("osu_compare").args(flags).direct().env("OMPI_MCA_pml", "^cm")
@@ -170,6 +170,9 @@ mod once {
 #[test]
 #[ignore = "long"]
 fn every_table_of_the_reference_is_read_under_its_programs_name() {
+    if setup().reference.is_none() {
+        skip!("OMB comes with --mpi mvapich");
+    }
     let programs = rig::catalogue::matching(|program| program.name != "osu_hello");
     each(programs, |program| {
         let flags = if program.is("osu_init") { "" } else { "-m 4:4 -i 3 -x 1" };

@@ -77,7 +77,8 @@ fn a_wrong_number_of_ranks_is_refused() {
 
 #[test]
 fn a_hang_is_named_and_earlier_rows_are_kept() {
-    let run = stricken("hang").args("--timeout 1").run().fails(&[
+    // Open MPI 5 can take over a second to start.
+    let run = stricken("hang").args("--timeout 2").run().fails(&[
         "osu_latency",
         "16384",
         "rank",

@@ -176,7 +176,16 @@ impl Job {
             File::open(stream("stdin")).unwrap().into()
         });
         let words = self.words();
-        let mut child = Command::new(&words[0])
+        let mut command = Command::new(&words[0]);
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe {
+            command.pre_exec(|| {
+                // A shell has its background jobs ignore Ctrl-C, and they would hand that on.
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
+        let mut child = command
             .args(&words[1..])
             .current_dir(self.directory.path())
             // Open MPI otherwise sleeps for two seconds when it ends a failed job.
