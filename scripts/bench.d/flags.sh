@@ -10,6 +10,8 @@ note() { awk -v program="$program" "BEGIN { print program, $2 / $3 }" >>"$1"; }
 for program in $("$MPI_BIN/osu_suite" --list | cut -d' ' -f1 | grep -vE 'neighbor|_fan_|_m[tp]$' | grep -E "$ONLY"); do
     ours="launch 2 ${MPI_BIN@Q}/$program"
     if ! plain=$(took plain "$ours" 2>/dev/null); then
+        # Only a fault of the MPI's own excuses a program.
+        grep -q 'does not deliver its data' plain.errors || die "$program failed:"$'\n'"$(<plain.errors)"
         say "left out: $(head -n 1 plain.errors)"
         continue
     fi
