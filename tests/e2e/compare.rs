@@ -60,12 +60,13 @@ mod once {
     use super::*;
 
     /// `sh table A B ...` prints these latencies at sizes 1, 2, 4, ..., each times 1 to 1 + `$NOISE`.
+    /// Each command counts its own launches, so that its figures are the same in every random order.
     const TABLE: &str = r#"
-        echo >>count
-        awk -v seed="$(wc -l <count)" -v noise="${NOISE:-0.002}" -v figures="$*" 'BEGIN {
-            srand(seed); print "\n# OSU MPI Latency Test v7.5\n# Size       Avg Latency(us)"
+        echo "$*" >>count
+        awk -v launch="$(grep -cxF "$*" count)" -v noise="${NOISE:-0.002}" -v figures="$*" 'BEGIN {
+            print "\n# OSU MPI Latency Test v7.5\n# Size       Avg Latency(us)"
             for (i = 1; i <= split(figures, figure); i++)
-                printf "%-10d%18.2f\n", 2 ^ (i - 1), figure[i] * (1 + noise * rand())
+                printf "%-10d%18.2f\n", 2 ^ (i - 1), figure[i] * (1 + noise * ((launch + i) * 3 % 10) / 9)
         }'"#;
 
     fn tables(flags: &str, commands: &[&str]) -> Job {
@@ -83,7 +84,7 @@ mod once {
             .succeeds()
             .prints("new against old: 1.50 times slower at 1 B; 2.00 times faster at 4 B; the same");
         assert_eq!(verdicts(&run), [(1, "slower".into()), (2, "same".into()), (4, "faster".into())]);
-        assert_eq!(run.read("count").len(), 20);
+        assert_eq!(run.read("count").lines().count(), 20);
         assert!(run.read("pr.md").contains("<details><summary>Figures</summary>"));
         let left: Vec<_> = run.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
         assert_eq!(left.len(), 4, "{left:?}");
