@@ -12,6 +12,8 @@ const BATCHES_IN_CAP: f64 = 2.0 * BATCHES as f64;
 const SHORT_CAP: f64 = 0.004;
 /// Fewer left large messages reading several percent high.
 const LEAST_WARMUP_MESSAGES: u64 = 8;
+/// Buffers that just fill a core's cache can stay a third slower, and steadily so, for about this many.
+const SETTLING_MESSAGES: u64 = 32;
 /// An iteration of this weight moves so much that neither setting up a connection nor a cache counts in it.
 const HEAVY: u64 = 65_536;
 const STILL_IMPROVING: f64 = 0.97;
@@ -41,7 +43,8 @@ pub(super) fn warm_until_steady(runner: &mut Runner, max_seconds: f64) -> Result
         if done > 1 || runner.weight() >= HEAVY {
             spent += wall;
         }
-        let has_begun = done * runner.messages() >= LEAST_WARMUP_MESSAGES && spent > 0.0;
+        let least = if spent < max_seconds / 2.0 { SETTLING_MESSAGES } else { LEAST_WARMUP_MESSAGES };
+        let has_begun = done * runner.messages() >= least && spent > 0.0;
         let full_batch = iterations_in(batch_seconds, best);
         if has_begun && 2 * batch > full_batch && (!is_improving || spent >= max_seconds) {
             return Ok(best);

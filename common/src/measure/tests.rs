@@ -88,6 +88,18 @@ fn a_slow_first_iteration_does_not_end_an_adaptive_warm_up() {
 }
 
 #[test]
+fn an_adaptive_warm_up_outlasts_an_early_plateau_where_there_is_time() {
+    let options = Options { adaptive: true, precision: 100.0, max_seconds: 4.0, ..defaults::bandwidth() };
+    let calls = std::cell::Cell::new(0);
+    let mut operation = Operation::new("", |_| {
+        calls.set(calls.get() + 1);
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    });
+    let timed = measure(&mut operation, &Alone, &Method::new(&options, 512 << 10)).unwrap().row.iterations;
+    assert!(calls.get() - timed >= 32);
+}
+
+#[test]
 fn a_team_runs_each_iteration_once_on_its_own_thread() {
     let seen = std::sync::Mutex::new(Vec::new());
     let mut team = Team {
