@@ -157,8 +157,9 @@ mod once {
         if !rig::can_name_hosts() {
             rig::skip!("mounting a small disk takes root");
         }
+        // Only the rank that has the file passes its failure on, or the launcher could end it as it copies.
         let on_small_disk = r#"mkdir -p disk && mount -t tmpfs -o size=16k none disk && "$@"
-                               status=$?; cp disk/r.json results.json 2>/dev/null; exit $status"#;
+                               status=$?; cp disk/r.json results.json 2>/dev/null || exit 0; exit $status"#;
         let sizes: Vec<String> = (1..400).map(|size| size.to_string()).collect();
         let job = Job::new("osu_latency -i 10 -x 0 --json disk/r.json --sizes").arg(sizes.join(","));
         let run = job.under(&["unshare", "-m", "sh", "-c", on_small_disk, "sh"]).run();
