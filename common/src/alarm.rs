@@ -172,10 +172,10 @@ const SIGNALS: [(c_int, &str); 7] = [
 ];
 static EARLIER_ACTIONS: OnceLock<[libc::sigaction; SIGNALS.len()]> = OnceLock::new();
 
-static ON_INTERRUPT: OnceLock<fn()> = OnceLock::new();
+static ON_INTERRUPT: OnceLock<fn() -> !> = OnceLock::new();
 
 /// Ends the job this way on Ctrl-C, for a launcher that would otherwise exit 0.
-pub fn on_interrupt(abort: fn()) {
+pub fn on_interrupt(abort: fn() -> !) {
     ON_INTERRUPT.get_or_init(|| abort);
 }
 

@@ -35,7 +35,7 @@ pub fn catch_errors(world: Comm) {
     JOB.get_or_init(|| (world, thread::current().id()));
     // MPICH's launcher exits 0 after Ctrl-C, however its ranks end, unless one of them aborts.
     if !identity::is_open_mpi() {
-        alarm::on_interrupt(abort);
+        alarm::on_interrupt(launch::abort::<World>);
     }
     let handler: extern "C" fn(*mut raw::MPI_Comm, *mut c_int) = on_error;
     // SAFETY: see `on_error`. MPI keeps the handler for as long as the communicator uses it.
