@@ -47,6 +47,18 @@ fn shows_progress_on_a_terminal_and_nowhere_else() {
     });
 }
 
+/// MPICH allocates in each call, which costs 400 page faults here unless the allocator keeps the memory.
+#[test]
+fn a_reduction_pays_for_no_page_faults_when_it_runs_first() {
+    let counted = r#""$@" >/dev/null && cut -d' ' -f11 /proc/$$/stat"#;
+    let [few, many] = [10, 110].map(|iterations| {
+        let job = Job::new("osu_suite osu_reduce --sizes 1M").args(&format!("-i {iterations}"));
+        let run = job.under(&["sh", "-c", counted, "sh"]).run().succeeds();
+        run.stdout.lines().map(|faults| faults.parse::<u64>().unwrap()).sum::<u64>()
+    });
+    assert!(few > 0 && many < few + 4000, "{few} page faults, then {many}");
+}
+
 mod once {
     use super::*;
 
