@@ -10,7 +10,7 @@ PAIRS=${CHOSEN_PAIRS:-10}
 rows() { awk -F, '$1 == "benchmark" { for (i = 1; i <= NF; i++) at[$i] = i; next } { print $1 ":" $2, $3, $at["floor_us"] }' "$@"; }
 floor() { rows "$1" | awk '{ print $3; exit }'; }
 
-# A round launches the suite, and then each of our programs followed by OMB's.
+# A round launches the suite, and then each of our programs beside OMB's.
 for ((pair = 0; pair < PAIRS; pair++)); do
     keep "suite.$pair" "launch 2 ${MPI_BIN@Q}/osu_suite ${in_suite[*]} --csv -"
     for program in "${programs[@]}"; do
@@ -18,8 +18,7 @@ for ((pair = 0; pair < PAIRS; pair++)); do
         theirs=$(reference "$program") flags=''
         # Its default three threads crawl on two cores.
         if [[ $program == osu_latency_mt ]]; then flags='-t 1:1'; fi
-        keep "$program/a.$pair" "launch 2 ${MPI_BIN@Q}/$program $flags --csv $program/$pair.csv"
-        keep "$program/b.$pair" "launch 2 ${theirs@Q} $flags"
+        launch_pair "$program" "$pair" "launch 2 ${MPI_BIN@Q}/$program $flags --csv $program/$pair.csv" "launch 2 ${theirs@Q} $flags"
     done
 done
 
@@ -38,10 +37,11 @@ done
 
 # Prints lines like those of `rows`, with two floors: OMB records none, so they are those of our launches around it.
 their_rows() {
-    local index program next
+    local index program beyond
     for index in "${!in_suite[@]}"; do
-        program=${in_suite[index]} next=${in_suite[index + 1]:-${in_suite[index]}}
-        table "$program/b.$1" | sed "s/.*/$program:& $(floor "$program/$1.csv") $(floor "$next/$1.csv")/"
+        program=${in_suite[index]} beyond=$(($1 % 2 ? index - 1 : index + 1))
+        beyond=${in_suite[beyond < 0 ? 0 : beyond]:-$program}
+        table "$program/b.$1" | sed "s/.*/$program:& $(floor "$program/$1.csv") $(floor "$beyond/$1.csv")/"
     done
 }
 

@@ -43,17 +43,19 @@ launch_weighed() {
 # interleave COMMAND_A COMMAND_B: evaluates both, $USUAL_PAIRS times unless --pairs says otherwise,
 # and keeps what they print for `paired`.
 interleave() {
-    local pair side
-    local -A commands=([a]=$1 [b]=$2)
+    local pair
     PAIRS=${CHOSEN_PAIRS:-$USUAL_PAIRS}
     rm -rf "$WORK/pairs"
     mkdir "$WORK/pairs"
-    for ((pair = 0; pair < PAIRS; pair++)); do
-        # Taking turns to go first cancels any advantage of a position.
-        for side in $( ((pair % 2)) && echo b a || echo a b); do
-            keep "$WORK/pairs/$side.$pair" "${commands[$side]}"
-        done
-    done
+    for ((pair = 0; pair < PAIRS; pair++)); do launch_pair "$WORK/pairs" "$pair" "$1" "$2"; done
+}
+
+# launch_pair DIRECTORY NUMBER COMMAND_A COMMAND_B: A goes first if the number is even. The sides take turns, since
+# on a virtual machine the first can pay a second or more for pages that the host has taken back.
+launch_pair() {
+    local side
+    local -A commands=([a]=$3 [b]=$4)
+    for side in $( (($2 % 2)) && echo b a || echo a b); do keep "$1/$side.$2" "${commands[$side]}"; done
 }
 
 # keep FILE COMMAND: evaluates it, and keeps its output and times for the readers.
